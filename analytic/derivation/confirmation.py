@@ -1,4 +1,8 @@
-"""Tests a solution's conditionals where the posterior turned out to be, and in its tails."""
+"""Tests a solution's conditionals where the posterior turned out to be, and in its tails.
+
+The rules were chosen at a few points near the start. Here the log-ratio test of `rules/confirm.py`
+is repeated at nodes of the final integral, and any `GroupIntegrals` are compared with finer rules.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -20,12 +24,13 @@ from analytic.spec.density import Points, as_rows, count_of, take
 
 # The work that the last check may take.
 _CHECK_EFFORT = 4e6
-# Probes can search a line or a plane for a narrow mode. In more dimensions no number of them could.
-_USEFUL_PROBES, _SPOT_CHECK = {1: 1e3, 2: 8e3}, 5e2
+# Test points by the blocks' dimension. They can search a line or a plane for a narrow mode, but in
+# more dimensions no number of them could.
+_USEFUL_PROBES, _PROBES_OTHERWISE = {1: 1e3, 2: 8e3}, 5e2
 # How many nodes it tries: of a quadrature, and of a sum, whose states may each be different.
 _CHECKED_NODES, _CHECKED_STATES = 24, 4_096
-# The groups' rules are checked at so many nodes, and their error is stated as so many times that.
-_SAMPLED_NODES, _SAFETY = 64, 3
+# The nodes at which `GroupIntegrals` are checked, and the factor on the error that they show.
+_SAMPLED_NODES, _SAFETY_FACTOR = 64, 3
 # At a node with less than this share of the mass, rounding does no harm.
 _LIGHT = 1e-6
 
@@ -59,7 +64,7 @@ def _confirm_level(
     names = ", ".join(name for block in level.blocks for name in block.variables)
     count = count_of(points)
     affordable = _CHECK_EFFORT / (count * (level.source.cost + level.footprint))
-    useful = _USEFUL_PROBES.get(sum(block.dimension for block in level.blocks), _SPOT_CHECK)
+    useful = _USEFUL_PROBES.get(sum(block.dimension for block in level.blocks), _PROBES_OTHERWISE)
     # Each probe of a density that is already collapsed is a whole fit.
     useful /= 10 if isinstance(level.source, Collapsed) else 1
     probes = int(max(min(affordable, useful / count), FEWEST_PROBES))
@@ -82,6 +87,7 @@ def _confirm_level(
 def _widely_drawn(
     conditionals: Sequence[Conditional], rng: np.random.Generator
 ) -> dict[str, Array]:
+    """Return a value from each conditional, overdispersed by half and within 4 sds."""
     scores = (np.clip(rng.normal(0, 1.5, (len(each), each.scores)), -4, 4) for each in conditionals)
     return {
         n: v for each, z in zip(conditionals, scores, strict=True) for n, v in each.at(z).items()
@@ -89,21 +95,22 @@ def _widely_drawn(
 
 
 def _rule_error(solution: Solution, rng: np.random.Generator) -> float:
-    """Average the groups' errors over the posterior, with more nodes from its tails.
+    """Estimate the posterior mean of the error of `GroupIntegrals`, by importance sampling.
 
-    A node that lies z sds out counts 1 + z^2 times, as it does in a variance.
+    A node that lies z sds out counts 1 + z^2 times, as it does in a variance, and the tails are
+    oversampled.
     """
     (level,), nodes = solution.plan.levels, solution.nodes
     shares, values = nodes.weights.fine, as_rows(nodes.points or {"": np.zeros(1)})
-    middle, spread = np.quantile(
+    middle, upper = np.quantile(
         values[nodes.weights.systematic_sample(_SAMPLED_NODES)], [0.5, 0.84], axis=0
     )
     # Beyond the bulk an error is more like the mass that is there than like a variance.
-    scores = np.nan_to_num(np.arcsinh(np.abs(values - middle) / (spread - middle)), posinf=0.0).max(
+    scores = np.nan_to_num(np.arcsinh(np.abs(values - middle) / (upper - middle)), posinf=0.0).max(
         axis=1
     )
-    counts = shares * (1 + scores**2)
-    chances = counts * (1 + scores**4)
+    importance = shares * (1 + scores**2)
+    chances = importance * (1 + scores**4)
     order = np.argsort(scores)
     rows, repeats = np.unique(
         order[Weights.exact(chances[order]).systematic_sample(_SAMPLED_NODES)], return_counts=True
@@ -121,7 +128,11 @@ def _rule_error(solution: Solution, rng: np.random.Generator) -> float:
         names = ", ".join(block.name for block in level.blocks if not block.exact)
         raise Stopped(f"the entries of {names} have several modes, or depend on each other")
     return float(
-        _SAFETY * chances.sum() * repeats @ (errors * counts[rows] / chances[rows]) / _SAMPLED_NODES
+        _SAFETY_FACTOR
+        * chances.sum()
+        * repeats
+        @ (errors * importance[rows] / chances[rows])
+        / _SAMPLED_NODES
     )
 
 

@@ -24,7 +24,7 @@ from analytic.spec.density import Points, repeated, take
 
 
 def _misses_a_moment(solution: Solution) -> bool:
-    """Whether a collapsed variable has its spread where the nodes are few, since the mass is."""
+    """Whether a collapsed variable's moments come from a tail that has too few nodes."""
     allowed = LARGEST_SAMPLING_ERROR if solution.sampled else solution.part.effort.tolerance
     return (solution.error_of_nodes or 0) > max(allowed, solution.nodes.error or 0)
 
@@ -49,13 +49,16 @@ def carry_out(
         nodes = single_node(left)
     if not np.isfinite(nodes.log_total):
         raise Stopped("the density is undefined where it has mass")
-    alone = plan.levels and plan.exact and len(left.variables) == 1 and plan.dimension
-    solution = Solution(part, plan, nodes, exact_conditional(left, hints, rng) if alone else None)
+    one_left = plan.levels and plan.exact and len(left.variables) == 1 and plan.dimension
+    solution = Solution(
+        part, plan, nodes, exact_conditional(left, hints, rng) if one_left else None
+    )
     if plan.levels:
         part.effort.begin("Confirming the conditionals")
         solution = confirmed(solution, hints, rng)
     if plan.levels and nodes.coordinates and _misses_a_moment(solution):
         part.effort.begin("Integrating again, where the collapsed variables have their spread")
+        # Tilting by the second moments moves nodes into that tail.
         wider = Tilted(left, solution.log_second_moments, 2 * left.cost)
         with suppress(Stopped), part.effort.limited(0.5):
             better = replace(solution, nodes=wider.reweighted(integrator(wider, hints), nodes))
@@ -95,7 +98,7 @@ def in_windows(
     hints: Points,
     rng: np.random.Generator,
 ) -> Solution:
-    """Carry out the plan, and widen the windows of its eliminated counts as the mass asks."""
+    """Carry out the plan, and repeat with wider windows for its counts until none has to grow."""
     while True:
         solution = carry_out(part, plan, integrator, hints, rng)
         old = [*plan.levels[0].blocks] if plan.levels else []

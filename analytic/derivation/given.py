@@ -1,4 +1,7 @@
-"""A collapsed variable's conditional as a formula in the variables that were left."""
+"""A collapsed variable's conditional as a formula in the variables that were left.
+
+Each parameter is regressed on those variables across the nodes, and written if the fit is exact.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -49,21 +52,23 @@ class GivenForm:
         design = np.transpose([*terms.values()]) / sizes[:, None]
         if not np.isfinite(design).all():
             return None
-        slopes = np.linalg.lstsq(design, values / sizes)[0]
-        if not np.abs(design @ slopes - values / sizes).max() < _LINEAR:
+        coefficients = np.linalg.lstsq(design, values / sizes)[0]
+        if not np.abs(design @ coefficients - values / sizes).max() < _LINEAR:
             return None
-        matters = np.abs(design * slopes).max(axis=0) > 10 * _LINEAR
+        matters = np.abs(design * coefficients).max(axis=0) > 10 * _LINEAR
         parts = [
-            _term(s, name) for s, name, kept in zip(slopes, terms, matters, strict=True) if kept
+            _term(s, name)
+            for s, name, kept in zip(coefficients, terms, matters, strict=True)
+            if kept
         ]
         text = " ".join(parts).removeprefix("+ ") or "0"
         return f"-{text[2:]}" if text.startswith("- ") else text
 
 
-def _term(slope: float, name: str) -> str:
-    number = f"{abs(slope):.7g}"
+def _term(coefficient: float, name: str) -> str:
+    number = f"{abs(coefficient):.7g}"
     product = name if name and number == "1" else " ".join(filter(None, [number, name]))
-    return f"{'-' if slope < 0 else '+'} {product}"
+    return f"{'-' if coefficient < 0 else '+'} {product}"
 
 
 def given_form(group: Solution, name: str, shape: tuple[int, ...]) -> GivenForm | None:

@@ -1,4 +1,8 @@
-"""Chooses what to collapse: as much as possible, and so that what is left can be integrated."""
+"""Chooses what to collapse: as much as possible, and so that what is left can be integrated.
+
+To collapse a block is to integrate it out in closed form. Blocks that are independent given the
+rest are collapsed together, as one level. `plans` lists the ways to do that, easiest first.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -27,18 +31,20 @@ from analytic.spec.density import Points, take
 
 # The most continuous parameters that quadrature takes.
 _MOST_AXES = 2
-# Two take at least so many nodes, which is too many for a model with more entries than these.
-_FEWEST_NODES, _WIDEST = 4e4, 256
-# Past this work in refitting a block at them, sampling reaches the usual tolerance much sooner.
-_QUICK = 5e8
+# Quadrature on a plane takes many nodes, so it is not used for a model with many entries.
+_FEWEST_PLANE_NODES, _MOST_ENTRIES_FOR_A_PLANE = 4e4, 256
+# Past this work in refitting the blocks at those nodes, sampling is much quicker.
+_MOST_PLANE_WORK = 5e8
 #: A sum of this many terms is cheap, and unlike a table it tries every state.
 FEW_TERMS = 4_096
-# An integral over so many parameters takes a sum at about so many nodes.
+# About how many nodes a quadrature has, by its dimension. A sum is repeated at each.
 _TYPICAL_NODES = (1, 1_000, 20_000)
 # How many different blocks are tried as the first to be collapsed.
 _FIRST_CHOICES = 6
-# A Laplace approximation is tried if more parameters are left, and first if it has so many.
-_FEW_LEFT, _SMALLEST_FIELD = 8, 8
+# A Laplace approximation is tried if more parameters than this are left.
+_FEW_LEFT = 8
+# From this size of its block, that approximation may be preferred to sampling everything.
+_SMALLEST_FIELD = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +62,7 @@ class EliminationPlan:
 
     @cached_property
     def dimension(self) -> int:
+        """How many continuous scalar parameters are left to integrate."""
         return count_parameters(self.left)
 
     @property
@@ -65,10 +72,10 @@ class EliminationPlan:
         supports = {variable.support for variable in left.variables.values()}
         if isinstance(left, LaplaceMarginal) or not supports.isdisjoint({"other", "covariance"}):
             return True
-        effort, work = left.effort, left.cost * _FEWEST_NODES
-        costly = left.width > _WIDEST or work > effort.most
+        effort, work = left.effort, left.cost * _FEWEST_PLANE_NODES
+        costly = left.width > _MOST_ENTRIES_FOR_A_PLANE or work > effort.most
         if self.levels and effort.sampling:
-            costly |= work * effort.tolerance / TOLERANCE > _QUICK
+            costly |= work * effort.tolerance / TOLERANCE > _MOST_PLANE_WORK
         return self.dimension > _MOST_AXES or (self.dimension == _MOST_AXES and costly)
 
     @property
@@ -78,6 +85,7 @@ class EliminationPlan:
 
     @property
     def obstacle(self) -> str | None:
+        """Why the plan cannot be carried out, in words for a user; None if it can."""
         if self.dimension > MOST_PARAMETERS:
             return (
                 f"{self.dimension:,} continuous parameters depend on each other and cannot be "
@@ -99,6 +107,7 @@ class EliminationPlan:
 
     @property
     def difficulty(self) -> tuple[float, ...]:
+        """The key that plans are sorted by. Earlier items matter more, and smaller is better."""
         terms = count_states(self.left.variables)
         blocks = [block for level in self.levels for block in level.blocks]
         tables = sum(isinstance(block, DiscreteConditional) for block in blocks)
@@ -114,12 +123,13 @@ class EliminationPlan:
 
 
 def _is_latent_field(left: LaplaceMarginal) -> bool:
-    """Whether a large block depends on a scale. If not, one map for all does better."""
+    """Whether a large block depends on a scale. If not, sampling everything does better."""
     scales = (v.support != "box" or np.isfinite(v.bounds).any() for v in left.variables.values())
     return left.blocks[0].scores >= _SMALLEST_FIELD and any(scales)
 
 
 def _neighbours(density: Metered, block: Conditional, around: Points) -> set[str]:
+    """Return the block's variables, and those that interact with them in the log density."""
     units = every_unit(density.variables)
     others = [name for name in units if name not in block.variables]
     moved = {name: units[name] for name in block.variables}

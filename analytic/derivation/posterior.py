@@ -100,6 +100,7 @@ class JointPosterior:
         return {n: [group for group in self.solved if n in group.part.variables] for n in names}
 
     def _positions(self, group: Solution, name: str) -> Array:
+        """Return the flat indices of the variable's entries that are in this group."""
         size = int(np.prod(unit_shape(self.model.variables[name])))
         return (group.part.units[name][:, None] * size + np.arange(size)).ravel()
 
@@ -144,21 +145,21 @@ class JointPosterior:
 
     @np.errstate(all="ignore")
     def missed(self, witnesses: Points) -> Points | None:
-        """Return those of some points that show a mode which was missed, if any do.
+        """Return those `witnesses`, such as MCMC draws, that lead to a mode which was missed.
 
-        They may give any of the variables. The others are taken from where they have mass.
+        Variables that they do not give are taken from the nodes.
         """
         known = {n: v.astype(float) for n, v in witnesses.items() if n in self.model.variables}
-        numerical = [group for group in self.solved if group.error is not None]
-        if not (known and numerical):
+        integrated_groups = [group for group in self.solved if group.error is not None]
+        if not (known and integrated_groups):
             return None
         count, rng = count_of(known), np.random.default_rng(0)
         points = repeated(self.whole.base, count)
-        for group in numerical:
+        for group in integrated_groups:
             rows = rng.permutation(group.nodes.weights.systematic_sample(count))
             points = group.part.embed(group.at_nodes(rows), points)
         points |= known
-        rows = np.concatenate([g.nodes.missed(g.part.select(points)) for g in numerical])
+        rows = np.concatenate([g.nodes.missed(g.part.select(points)) for g in integrated_groups])
         return take(points, rows) if len(rows) else None
 
     def at(self, scores: Array, groups: Sequence[Solution]) -> Points:

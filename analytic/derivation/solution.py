@@ -26,10 +26,10 @@ from analytic.probing.part import Part, filled
 from analytic.spec import Array
 from analytic.spec.density import Points, count_of, joined, take
 
-# With more numbers or work than this in the conditionals at all nodes, the marginals are streamed.
-_MOST_KEPT, _MOST_WORK = 1e7, 4e7
-# The work of a table's quantiles, for each of those numbers.
-_QUANTILES = 30
+# If the conditionals at all nodes hold more numbers or take more work, the marginals are streamed.
+_MOST_STORED, _MOST_WORK = 1e7, 4e7
+# The work of finding a mixture's quantiles, for each stored number.
+_QUANTILE_COST = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,10 +41,11 @@ class Solution:
     nodes: Nodes
     #: The closed form of the one variable that was left, if it has one though the others do not.
     last: Conditional | None = None
-    #: The error that the groups' own integrals leave, if there are any.
+    #: The error of the quadratures of `GroupIntegrals`, if the plan has any.
     rule_error: float | None = None
 
     def at_nodes(self, which: Array) -> dict[str, Array]:
+        """Return some nodes as points of the part. Collapsed variables are at their starts."""
         return filled(self.part, take(self.nodes.points, which), len(which))
 
     @cached_property
@@ -58,6 +59,7 @@ class Solution:
         return self.part.width + sum(level.footprint for level in self.plan.levels)
 
     def _components(self, points: Points) -> dict[str, Distribution]:
+        """Return each collapsed variable's conditional, or its Student t, at each point."""
         found: dict[str, Distribution] = {}
         scales: Sequence[Conditional] = ()
         for level in reversed(self.plan.levels):
@@ -74,6 +76,7 @@ class Solution:
         return found
 
     def _given(self, left: Points) -> dict[str, Distribution]:
+        """Return `_components` for values of the variables that were left, in batches."""
         parts = [
             self._components(filled(self.part, take(left, rows), rows.stop - rows.start))
             for rows in batches(count_of(left) if left else 1, self.footprint)
@@ -85,14 +88,14 @@ class Solution:
     def mixed(
         self, given: Conditionals, stored: int, work: float
     ) -> dict[str, tuple[Distribution, float]]:
-        """Average conditionals over the nodes. Each marginal comes with an error.
+        """Average conditionals over the nodes. Return each marginal with the error of its moments.
 
-        It is that of sampling, or the gap between a quadrature's two rules.
-        At a node they hold `stored` numbers, and take this `work`.
+        The error is that of sampling, or the gap between a quadrature's two rules. At one node the
+        conditionals hold `stored` numbers and take `work`.
         """
         nodes, weights = self.nodes, self.nodes.weights
-        costly = self.sampled and len(nodes) * (work + _QUANTILES * stored) > _MOST_WORK
-        if len(nodes) > 1 and (len(nodes) * stored > _MOST_KEPT or costly):
+        costly = self.sampled and len(nodes) * (work + _QUANTILE_COST * stored) > _MOST_WORK
+        if len(nodes) > 1 and (len(nodes) * stored > _MOST_STORED or costly):
             return streamed(nodes, given, stored)
 
         def marginal(name: str, components: Distribution) -> tuple[Distribution, float]:
@@ -113,7 +116,7 @@ class Solution:
         return {**self.nodes.marginals, **{n: found for n, (found, _) in self._collapsed.items()}}
 
     def log_second_moments(self, left: Points) -> Array:
-        """Return the log of 1 plus the collapsed entries' mean squared scores, given each point."""
+        """Return log(1 + the sum of E[z^2 | point]), for the standardised collapsed entries z."""
         totals = []
         for rows in batches(count_of(left), self.footprint):
             total = np.ones(rows.stop - rows.start)
@@ -125,7 +128,7 @@ class Solution:
         return np.log(np.concatenate(totals))
 
     def cdf_error(self, name: str) -> float:
-        """Return about how far sampling may have left a variable's CDF off, or any function's."""
+        """Estimate the error that sampling leaves in the CDF of a variable or of any function."""
         marginal, shares = self.marginals.get(name), self.nodes.weights.fine
         own = marginal.sampling_error if isinstance(marginal, StreamedMixture) else 0.0
         return max(own, float(np.linalg.norm(shares)) * self.sampled, self.rule_error or 0.0)
@@ -137,12 +140,13 @@ class Solution:
 
     @cached_property
     def error(self) -> float | None:
+        """The error of the log evidence, and of each mean and sd in sds; None if it is exact."""
         errors = [error for error in (self.error_of_nodes, self.rule_error) if error is not None]
         return sum(errors) if errors else None
 
     @cached_property
     def error_of_nodes(self) -> float | None:
-        """Their own, or if it is larger, that of a collapsed or summed variable."""
+        """The largest of the integral's error and the collapsed or summed variables' errors."""
         weights = self.nodes.weights
         if self.nodes.error is None:
             return None
@@ -156,6 +160,7 @@ class Solution:
         return float(np.max([self.nodes.error, *errors]))
 
     def form(self, name: str, shape: tuple[int, ...]) -> ClosedForm | None:
+        """Return the closed form of a variable's marginal, if it has one."""
         marginal = self.marginals[name]
         if isinstance(marginal, Categorical) and self.nodes.error is None:
             return marginal.form(shape)

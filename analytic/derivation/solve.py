@@ -1,4 +1,9 @@
-"""From a density to its posterior: find the independent groups, and solve each."""
+"""From a density to its posterior: find the independent groups, and solve each.
+
+Groups are guessed from the additivity of the log density near the start. Each group gets exact
+rules and quadrature first, and quasi-Monte Carlo if those fail. The guessed independence, and any
+undeclared bounds, are then tested again where the posterior turned out to be.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -25,20 +30,21 @@ from analytic.probing.window import count_states
 from analytic.spec import InputError
 from analytic.spec.density import Density, Points, count_of, joined, repeated, take
 
-# How many points a family, or independence, is first tried at; and how many in the end.
-_BASES, _VISITS = 5, 48
-_MOST_ATTEMPTS, _MOST_GROUPINGS, _MOST_COUNTEREXAMPLES = 4, 2, 4
-# A point this far below the lowest that was visited, in the log, is still compared strictly.
-_STILL_MASS = 5.0
-# An error within so many tolerances is not worth another plan.
-_NEAR = 2
-_FOR_A_PLANE = 0.5
+_FIRST_TEST_POINTS, _FINAL_TEST_POINTS = 5, 48
+_MOST_PLANS, _MOST_GROUPINGS, _MOST_COUNTEREXAMPLES = 4, 2, 4
+# A point this far below the lowest typical point, in the log, is still compared strictly.
+_STRICT_DEPTH = 5.0
+# An error within this multiple of the tolerance is not worth another plan.
+_ACCEPTED_TOLERANCES = 2
+_PLANE_EFFORT_SHARE = 0.5
 # The work spent on looking at remote points for mass that independent groups would miss.
 _REMOTE_EFFORT, _MOST_REMOTE = 4e6, 8_000
 
 
 @dataclass(frozen=True, eq=False)
 class Unsolved:
+    """A group that has no solution, with the `reason` and the conditionals that were found."""
+
     part: Part
     reason: str
     conditionals: Mapping[str, Conditional] = field(default_factory=dict)
@@ -61,7 +67,7 @@ class _Solver:
         self.hints = whole.embed(hints)
 
     def _nearby(self, part: Part) -> Points:
-        return nearby(part, _BASES, self.rng, part.select(self.hints))
+        return nearby(part, _FIRST_TEST_POINTS, self.rng, part.select(self.hints))
 
     def solve(self, part: Part) -> Group:
         """Try the plans that need no sampling. Those that do are kept for `sample`."""
@@ -74,8 +80,8 @@ class _Solver:
             names = [n for n, v in part.variables.items() if v.size > 1 or not v.discrete]
             found = find_conditionals(part, around, names, self.rng)
             options = plans(part, found, around, self.rng)
-            later = [plan for plan in options[_MOST_ATTEMPTS:] if not plan.exact]
-            for plan in options[:_MOST_ATTEMPTS] + later[-1:]:
+            later = [plan for plan in options[_MOST_PLANS:] if not plan.exact]
+            for plan in options[:_MOST_PLANS] + later[-1:]:
                 try:
                     if plan.obstacle:
                         raise Stopped(plan.obstacle)
@@ -83,7 +89,7 @@ class _Solver:
                         raise Unconverged("quadrature does not take these parameters")
                     # Sampling takes fewer nodes than two axes do, so some effort is kept for it.
                     with part.effort.limited(
-                        _FOR_A_PLANE if plan.dimension > 1 else 1, Unconverged
+                        _PLANE_EFFORT_SHARE if plan.dimension > 1 else 1, Unconverged
                     ):
                         hints = part.select(self.hints)
                         return in_windows(part, plan, integrated, hints, self.rng)
@@ -102,7 +108,7 @@ class _Solver:
             return group
         part, reasons, found = group.part, [], list[Solution]()
         waiting = list(group.waiting)
-        while waiting and not any(map(_will_do, found)):
+        while waiting and not any(map(_good_enough, found)):
             plan = waiting.pop(0)
             try:
                 found.append(in_windows(part, plan, sampled, part.select(self.hints), self.rng))
@@ -132,7 +138,7 @@ class _Solver:
             groups = independent_groups(part, pieces, around)
             if sum(not hard or not group.keys().isdisjoint(hard) for group in groups) < 2:
                 break
-            results, counterexamples = self._apart(part, [*map(part.narrowed, groups)])
+            results, counterexamples = self._solve_apart(part, [*map(part.narrowed, groups)])
             if not count_of(counterexamples):
                 return results
             # Some dependence shows only far from the start, so go there and back to find whose.
@@ -143,7 +149,7 @@ class _Solver:
             around = joined(around, repeated(part.start, 1))
         return None
 
-    def _apart(self, part: Part, parts: Sequence[Part]) -> tuple[list[Group], Points]:
+    def _solve_apart(self, part: Part, parts: Sequence[Part]) -> tuple[list[Group], Points]:
         """Solve groups that seem independent, and return any points that show otherwise."""
         try:
             # Small groups first, so that a large one cannot spend what they need.
@@ -176,7 +182,8 @@ class _Solver:
         """Solve a group of entire variables, or where that is worse, groups of their entries."""
         if self.wanted.isdisjoint(part.variables):
             return [Unsolved(part, "it was not asked for")]
-        # Counts have no table, so a joint sum over several is long, and needless if they separate.
+        # An unbounded count has no table, so a joint sum over several is long. Try them apart
+        # first.
         counts = {n: v for n, v in part.variables.items() if v.discrete and not has_a_table(v)}
         apart = self._split_entries(part) if count_states(counts) > MOST_STATES else None
         if apart and all(isinstance(group, Solution) for group in apart):
@@ -193,38 +200,41 @@ class _Solver:
         better = any(solved) and (all(solved) or isinstance(together, Unsolved))
         return apart if better else [together]
 
-    def visits(self, groups: Sequence[Group]) -> Points:
+    def typical_points(self, groups: Sequence[Group]) -> Points:
         """Return points of the model at which every solved group is where it has mass."""
-        points = repeated(self.whole.base, _VISITS)
+        points = repeated(self.whole.base, _FINAL_TEST_POINTS)
         for group in groups:
             if isinstance(group, Solution):
-                own: Points = group.typical_points(_VISITS, self.rng)
+                own: Points = group.typical_points(_FINAL_TEST_POINTS, self.rng)
             else:
-                own = nearby(group.part, _VISITS, self.rng, group.part.select(self.hints))
+                own = nearby(
+                    group.part, _FINAL_TEST_POINTS, self.rng, group.part.select(self.hints)
+                )
             points = group.part.embed(own, points)
         return points
 
     def _counterexamples(self, part: Part, groups: Sequence[Group]) -> Points:
         """Return a few points at which the log density is not the sum of the groups', if any."""
-        visits, cost = self.visits(groups), part.cost * len(groups)
-        own = part.select(visits)
+        typical, cost = self.typical_points(groups), part.cost * len(groups)
+        own = part.select(typical)
         states = part.embed(in_every_state(part.variables, own, cost, self.rng))
         count = int(np.clip(_REMOTE_EFFORT / cost, 8, _MOST_REMOTE))
         remote = remote_points(part, own, count, self.rng)
         remote = joined(remote, in_every_state(part.variables, remote, cost, self.rng))
-        points = joined(visits, states, self.hints, part.embed(remote))
+        points = joined(typical, states, self.hints, part.embed(remote))
         found = _additivity(part, groups, points)
-        joint, apart, heights = found.together, found.apart, np.fmax(found.together, found.apart)
+        joint, apart, highest = found.together, found.apart, np.fmax(found.together, found.apart)
         # A state that looks rare may hold the mass once its neighbours have moved to suit it.
-        strict = heights >= heights[: count_of(visits)].min() - _STILL_MASS
-        strict[: count_of(visits) + count_of(states)] = True
+        strict = highest >= highest[: count_of(typical)].min() - _STRICT_DEPTH
+        strict[: count_of(typical) + count_of(states)] = True
         # Far out a model may have lost its digits, so only mass that the groups lack counts there.
         lacking = np.isfinite(joint) & (found.excess > found.tolerance + 1 + 1e-3 * np.abs(apart))
         lacking |= np.isfinite(joint) & (apart == -np.inf)
         (off,) = np.nonzero((strict & found.fails) | lacking)
-        return take(points, off[np.argsort(-heights[off])[:_MOST_COUNTEREXAMPLES]])
+        return take(points, off[np.argsort(-highest[off])[:_MOST_COUNTEREXAMPLES]])
 
     def groups(self) -> list[Group]:
+        """Split the model into independent groups, and solve each."""
         whole = self.whole
         pieces: list[Units] = [{name: which} for name, which in whole.units.items()]
         # A sum tries every state, which a test of independence does not.
@@ -235,10 +245,12 @@ class _Solver:
         return self.split(whole, pieces) or [*map(self.sample, self.by_entry(whole))]
 
 
-def _will_do(solution: Solution) -> bool:
-    """A worse plan does not improve on it with less effort than it took."""
+def _good_enough(solution: Solution) -> bool:
+    """Whether the error is near the tolerance, or too little effort is left for another plan."""
     effort = solution.part.effort
-    return (solution.error or 0) <= _NEAR * effort.tolerance or effort.spent > effort.most / 2
+    return (
+        solution.error or 0
+    ) <= _ACCEPTED_TOLERANCES * effort.tolerance or effort.spent > effort.most / 2
 
 
 def _additivity(part: Part, groups: Sequence[Group], points: Points) -> Additivity:
@@ -254,16 +266,17 @@ def _solve(
 ) -> Elimination:
     model, effort = whole.source, whole.effort
     whole = moved_uphill(with_a_density(whole, hints, rng))
-    around = nearby(whole, _BASES, rng, hints)
+    around = nearby(whole, _FIRST_TEST_POINTS, rng, hints)
     hints = joined(other_pieces(whole, hints), hints)
     bounds = find_bounds(whole, around, hints)
+    # Solve within the bounds that were found, and again without them if they do not hold.
     if bounds:
         bounded = Part(model, with_bounds(model.variables, bounds), whole.units, whole.base, effort)
         solver = _Solver(off_the_bounds(bounded), hints, wanted, rng)
         groups = solver.groups()
-        visits = whole.select(solver.visits(groups))
-        states = in_every_state(whole.variables, visits, whole.cost * len(bounds), rng)
-        if bounds_hold(whole, bounds, joined(visits, states)).all():
+        typical = whole.select(solver.typical_points(groups))
+        states = in_every_state(whole.variables, typical, whole.cost * len(bounds), rng)
+        if bounds_hold(whole, bounds, joined(typical, states)).all():
             return solver.whole, groups, bounds
     whole = off_the_bounds(whole)
     return whole, _Solver(whole, hints, wanted, rng).groups(), []

@@ -1,4 +1,4 @@
-"""Moves a derivation's start: to where the log density has its digits, off a bound, to a mode."""
+"""Improves a derivation's starting point: moves it uphill, off a bound, or to a mode."""
 
 import numpy as np
 
@@ -12,17 +12,17 @@ from analytic.probing.part import Part, filled
 from analytic.probing.unconstrained import Unconstrained
 from analytic.spec.density import Point, Points, repeated, take
 
-# Far below its peak the log density has too few digits left for the variables that matter least.
-_FAR_OUT = 1e6
-_MOST_SWEEPS, _MOST_SETTLED = 4, 40
-# A group's rule must be within this share of the tolerance, so many sds from the mode.
-_OF_THE_TOLERANCE, _IN_THE_TAILS = 0.3, 2.5
-# At the mode its own estimate of its error, which counts as noise, must be within this share.
-_NOISE = 0.02
+# Below minus this, a log density has too few digits left for the variables that matter least.
+_TOO_DEEP = 1e6
+_MOST_SWEEPS, _MOST_VARIABLES_MOVED = 4, 40
+# The error of `GroupIntegrals` must be within this share of the tolerance, this far from the mode.
+_TOLERANCE_SHARE, _SDS_TESTED = 0.3, 2.5
+# At the mode, their own estimate of the error counts as noise, and must be within this share.
+_NOISE_SHARE = 0.02
 
 
 def _better_values(part: Part, name: str) -> list[Point]:
-    """Return the middles of the families that may fit, or else the peak of a few numbers."""
+    """Return values to try: the middles of fitted conditionals, and a small variable's mode."""
     here = repeated(part.start, 1)
     conditionals = [guess.given(part, here) for guess in candidates(part, part.start, [name])[name]]
     values: list[Point] = [
@@ -37,25 +37,25 @@ def _better_values(part: Part, name: str) -> list[Point]:
 
 def moved_uphill(part: Part) -> Part:
     """Move a start that is far below the peak uphill, one variable at a time."""
-    height = part.log_density(repeated(part.start, 1))[0]
+    log_here = part.log_density(repeated(part.start, 1))[0]
     for _ in range(_MOST_SWEEPS):
-        before = height
-        for name in list(part.variables)[:_MOST_SETTLED]:
-            if height > -_FAR_OUT:
+        before = log_here
+        for name in list(part.variables)[:_MOST_VARIABLES_MOVED]:
+            if log_here > -_TOO_DEEP:
                 return part
             for values in _better_values(part, name):
                 point = {**part.start, **values}
                 reached = part.log_density(repeated(point, 1))[0]
                 # Small gains are left alone, lest the start sink into the neck of a funnel.
-                if height + abs(height) / 100 < reached < np.inf:
-                    part, height = part.moved(point), reached
-        if height == before:
+                if log_here + abs(log_here) / 100 < reached < np.inf:
+                    part, log_here = part.moved(point), reached
+        if log_here == before:
             break
     return part
 
 
 def off_the_bounds(part: Part) -> Part:
-    """A start on a bound has no position on the unconstrained scale."""
+    """Move the start just inside its bounds, since a bound has no unconstrained position."""
     start = dict(part.start)
     for name, variable in part.variables.items():
         if variable.support == "box":
@@ -73,28 +73,28 @@ def off_the_bounds(part: Part) -> Part:
 def _fine_enough(
     block: GroupIntegrals, level: Collapsed, points: Points, rng: np.random.Generator
 ) -> GroupIntegrals:
-    """Return the block with the fewest points that will do, or else the most."""
+    """Return the block with the smallest quadrature rule that is accurate, or else the largest."""
     for order in ORDERS[:-1]:
         fitted, tolerance = (
             block.of_order(order).given(level.source, points),
             level.effort.tolerance,
         )
-        smooth = rounding(fitted.amplification[0]) < _NOISE * tolerance
+        smooth = rounding(fitted.amplification[0]) < _NOISE_SHARE * tolerance
         if smooth and np.all(
-            fitted.errors(level.source, points, rng) < _OF_THE_TOLERANCE * tolerance
+            fitted.errors(level.source, points, rng) < _TOLERANCE_SHARE * tolerance
         ):
             return block.of_order(order)
     return block.of_order(ORDERS[-1])
 
 
 def warm_started(level: Collapsed, rng: np.random.Generator) -> Collapsed:
-    """Fit the blocks at a mode of what is left, from where their iterations are soon done."""
+    """Refit the blocks at a mode of what is left, so that their fits at the nodes start nearby."""
     if not level.variables or any(variable.discrete for variable in level.variables.values()):
         return level
     space = Unconstrained(level)
     start = space.locate(repeated(level.start, 1))[0]
     peak = peak_near(space.safe_log_density, start, np.eye(space.size))
-    steps = _IN_THE_TAILS * np.r_[np.zeros((1, space.size)), peak.root.T, -peak.root.T]
+    steps = _SDS_TESTED * np.r_[np.zeros((1, space.size)), peak.root.T, -peak.root.T]
     conditionals, points = level.given(
         filled(level, space.points(peak.position + steps), len(steps))
     )

@@ -152,9 +152,10 @@ class Distribution(ABC):
 
 
 class Concatenated(Distribution):
-    """Each piece is some entries, counted flat, and the distribution that they come from.
+    """A distribution whose entries come from several others.
 
-    They are its entries in order, unless `within` gives each one's index there.
+    Each piece is some entries, counted flat, and the distribution that they come from. They are
+    that one's entries in order, unless `within` gives each one's index there.
     """
 
     def __init__(

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from analytic.distributions.exponential import LOG_STEP, Exponential, beyond
+from analytic.distributions.exponential import LOG_STEP, Exponential, zero_within
 from analytic.distributions.parametric import from_nearer_tail
 from analytic.numerics.logspace import log_bessel, special, stats
 from analytic.spec import Array, Frozen
@@ -25,7 +25,7 @@ class Beta(Exponential):
     def from_natural(
         cls, natural: list[Array], errors: list[Array], origin: Array, low: Array
     ) -> tuple[Array, ...]:
-        return beyond(natural[0] + 1, errors[0]), beyond(natural[1] + 1, errors[1])
+        return zero_within(natural[0] + 1, errors[0]), zero_within(natural[1] + 1, errors[1])
 
     def design_centre(self) -> tuple[Array, float]:
         alpha, beta = np.maximum(self.parameters, 0)

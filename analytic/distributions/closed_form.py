@@ -8,11 +8,11 @@ import numpy as np
 from analytic.distributions.families import FAMILIES
 from analytic.spec import Array, Frozen
 
-# A parameter is written with the fewest digits that leave it this close: a fit's own rounding.
-_CLOSE = 5e-12
+# A parameter is written with the fewest digits that leave it within this relative error.
+_FIT_ROUNDING = 5e-12
 # A location is written as 0 if it is within this many of its spreads.
 _ZERO = 1e-9
-_LISTED, _LIKELIEST = 12, 5
+_MOST_ENTRIES_LISTED, _MOST_STATES_LISTED = 12, 5
 #: A fitted shape this close to a value at which moments begin to exist is taken to be on it.
 NEAR_INTEGER = 1e-9
 
@@ -59,9 +59,9 @@ class ClosedForm:
             return values
         return np.where(np.abs(values) < _ZERO * self._units(key), 0.0, values)
 
-    def written(self, index: tuple[int, ...] = (), close: float = _CLOSE) -> dict[str, str]:
+    def written(self, index: tuple[int, ...] = (), close: float = _FIT_ROUNDING) -> dict[str, str]:
         """Return the parameters as text: all of them, or those of the entry or row at `index`."""
-        if self.family == "categorical" and len(self.parameters["values"]) > _LIKELIEST:
+        if self.family == "categorical" and len(self.parameters["values"]) > _MOST_STATES_LISTED:
             return _likeliest(self.parameters["values"], self.parameters["p"][index])
         texts = {}
         for key in self.parameters:
@@ -79,8 +79,8 @@ class ClosedForm:
 
 def _text(values: Array, allowed: Array) -> str:
     if values.ndim:
-        texts = [_text(*pair) for pair in zip(values[:_LISTED], allowed, strict=False)]
-        return f"[{', '.join(texts + ['...'] * (len(values) > _LISTED))}]"
+        texts = [_text(*pair) for pair in zip(values[:_MOST_ENTRIES_LISTED], allowed, strict=False)]
+        return f"[{', '.join(texts + ['...'] * (len(values) > _MOST_ENTRIES_LISTED))}]"
     value = float(values)
     candidates = (0.0, *(float(f"{value:.{digits}g}") for digits in range(1, 17)))
     short = next((x for x in candidates if abs(x - value) <= allowed < np.inf), value)
@@ -90,7 +90,7 @@ def _text(values: Array, allowed: Array) -> str:
 def _likeliest(values: Array, masses: Array) -> dict[str, str]:
     """Abridge a long table to its likeliest values, in order, with dots for each gap."""
     rows = masses.reshape(-1, len(values))
-    shown = np.sort(np.argsort(-rows.max(axis=0), kind="stable")[:_LIKELIEST])
+    shown = np.sort(np.argsort(-rows.max(axis=0), kind="stable")[:_MOST_STATES_LISTED])
     gap_after = np.diff(shown, append=len(values)) > 1
 
     def abridged(row: Array, spec: str) -> str:
@@ -105,7 +105,7 @@ def _likeliest(values: Array, masses: Array) -> dict[str, str]:
 
 
 def snapped(count: Array) -> Array:
-    """Put degrees of freedom, or a shape, on the multiple of 1/2 that they are but for rounding.
+    """Round degrees of freedom, or a shape, to a multiple of 1/2 that is within rounding.
 
     Moments begin to exist at such values, so the last digit decides between finite and infinite.
     """

@@ -16,7 +16,7 @@ SD_STEP = 8.0
 
 
 class Exponential(Parametric):
-    """An exponential family. It is fitted on a *line*: the number itself, its log or its logit."""
+    """An exponential family. It is fitted on a *line*: the value itself, its log or its logit."""
 
     #: The farthest point of the line that floating point handles well.
     reach: ClassVar[float] = 100.0
@@ -60,9 +60,9 @@ class Exponential(Parametric):
 
     @abstractmethod
     def design_centre(self) -> tuple[Array, Array | float]:
-        """Return the middle on the line and a good step for a fit, if it has them."""
+        """Return the middle on the line and a good step for the next fit; NaN if unknown."""
 
 
-def beyond(value: Array, error: Array) -> Array:
-    """A parameter within its rounding of zero is zero: the edge of the family's range."""
+def zero_within(value: Array, error: Array) -> Array:
+    """Return 0 for a value within its `error` of 0, which is the edge of the family's range."""
     return np.where(np.abs(value) <= error, 0.0, value)

@@ -12,16 +12,16 @@ from analytic.spec import Array
 from analytic.spec.density import FreeVariable
 
 _SCORES = np.linspace(-4.5, 4.5, 31)
-# A mixture of few terms places the table's knots, and one of many gives their values.
+# A mixture of few terms chooses the table's knots, and one of many gives their values.
 _FEW_TERMS, _MANY_TERMS = 32, 4_000
 # Up to this many terms in all, the CDF itself is as quick.
 _DIRECT = 1e7
-# A few narrow components have no tails, so further knots lie so many times as far out.
-_BEYOND = np.array([1.2, 1.5, 2, 3, 6])
+# A few narrow components have no tails, so further knots lie at these multiples of the outermost.
+_TAIL_MULTIPLES = np.array([1.2, 1.5, 2, 3, 6])
 
 
 class Interpolated(Concatenated):
-    """`exact` within the bounds of `variable`.
+    """The distribution `exact` of a `variable`, with its CDF from a table where that is quicker.
 
     A continuous CDF is a monotone cubic spline (Fritsch and Carlson, 1980) from an unconstrained
     scale to Normal scores. There it is nearly straight, so draws cannot resolve its error.
@@ -46,7 +46,7 @@ class Interpolated(Concatenated):
             special.ndtr(_SCORES).reshape(-1, *[1] * len(self.shape))
         )
         low, middle, high = self._unconstrained(x[[0, len(x) // 2, -1]])
-        tails = middle + np.vstack([np.outer(_BEYOND, end - middle) for end in (low, high)])
+        tails = middle + np.vstack([np.outer(_TAIL_MULTIPLES, end - middle) for end in (low, high)])
         further = self._coordinates.to_points(tails)["x"]
         return np.concatenate([x, np.where(np.isfinite(further), further, x[0])])
 

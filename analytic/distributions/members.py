@@ -21,7 +21,11 @@ _MOST_STATES = 250
 def named_member(
     family: NamedFamily, given: Mapping[str, Array], *, squared: bool = False, of_exp: bool = False
 ) -> Frozen:
-    """It is of the variable whose square, exponential or both may be what is in the family."""
+    """Return SciPy's frozen distribution for a family and the parameters `given` by name.
+
+    With `squared` or `of_exp`, the family is that of the variable's square or exponential, and the
+    result is still the distribution of the variable itself.
+    """
     for name, values in given.items():
         if np.isnan(values).any() or (np.isinf(values).any() and name not in BOUNDS):
             raise InputError(f"{name} is not a finite number")

@@ -15,12 +15,11 @@ from analytic.spec import Array
 
 # The lightest components, up to this mass in all, are left out of a CDF.
 _NEGLIGIBLE = 1e-13
-# Components whose quantiles bracket a mixture's, in all but far tails.
+# The quantiles of this many components bracket a mixture's, in all but far tails.
 _BRACKETING = 32
-# So many components give a first quantile.
-_FEW = 96
-# So many entries stand for all in `largest_cdf_error`: those whose components are narrowest.
-_NARROWEST = 3
+_FOR_A_FIRST_QUANTILE = 96
+# `roughness` looks only at this many entries: those whose components are narrowest.
+_ENTRIES_CHECKED = 3
 # A mean is unknown if this share of it comes from the end of the range of integration.
 _FROM_THE_END = 1e-3
 
@@ -60,7 +59,7 @@ class Weights:
         return cls(shares, shares, np.zeros(len(shares), dtype=bool))
 
     def split(self, rows: Array, shares: Array) -> Self:
-        """Return the weights of parts of the components. Each has a share of one, in order."""
+        """Split components into parts. Part k has ``shares[k]`` of the component ``rows[k]``."""
 
         def diverges(values: Array) -> Array:
             assert self.diverges
@@ -93,6 +92,7 @@ class Weights:
         return float(np.max(gaps, initial=0, where=np.isfinite(gaps)))
 
     def _out_of_reach(self, sizes: Array, mean: Array) -> Array:
+        """Flag the means of which a noticeable share comes from the outermost nodes."""
         return _average(self.fine * self.outermost, sizes) > _FROM_THE_END * mean
 
     def mean_of(self, sizes: Array) -> Array:
@@ -202,7 +202,7 @@ class MixtureDistribution(Distribution):
         """The largest error of the CDF, in the entries whose components are narrowest."""
         few = self.components.take(self._index(self._spanning, np.arange(self.size)))
         widths = np.min(few.var(), axis=0) / np.var(few.mean(), axis=0)
-        narrowest = np.argsort(np.nan_to_num(widths, posinf=np.inf))[:_NARROWEST]
+        narrowest = np.argsort(np.nan_to_num(widths, posinf=np.inf))[:_ENTRIES_CHECKED]
         quantiles = self.quantiles_across(special.ndtr(1.0), narrowest)
         between = (0.6 * quantiles[:-1] + 0.4 * quantiles[1:])[::3]
         x = np.vstack([quantiles[::3], between])
@@ -226,11 +226,11 @@ class MixtureDistribution(Distribution):
 
     def ppf_at(self, q: Array, entry: Array) -> Array:
         """A few components give nearly the quantile, and all of them then only correct it."""
-        if self.discrete or self.terms < 4 * _FEW:
+        if self.discrete or self.terms < 4 * _FOR_A_FIRST_QUANTILE:
             return super().ppf_at(q, entry)
         shape = np.broadcast_shapes(np.shape(q), np.shape(entry))
         q, entry = (np.broadcast_to(values, shape).ravel() for values in (q, entry))
-        few = MixtureDistribution.thinned(self, _FEW)
+        few = MixtureDistribution.thinned(self, _FOR_A_FIRST_QUANTILE)
         near = few.ppf_at(q, entry)
         x = corrected(self.cdf_at, q, entry, near, few.pdf_at(near, entry))
         if (failed := np.isnan(x)).any():

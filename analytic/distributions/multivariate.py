@@ -14,7 +14,7 @@ from analytic.spec import Array, Frozen
 
 @dataclass(frozen=True, eq=False)
 class MultivariateStudent:
-    """Like SciPy's frozen `multivariate_t`, which calls such a shape matrix singular."""
+    """Like SciPy's frozen `multivariate_t`, but it accepts a badly scaled shape matrix."""
 
     loc: Array
     shape: Array
@@ -65,7 +65,7 @@ def _entries(joint: Frozen) -> tuple[Any, ...] | None:
 
 
 def entries_of(dist: Frozen) -> Frozen:
-    """Return the distribution of a vector's entries, of a matrix's diagonal, or of a number."""
+    """Return the distribution of a vector's entries, of a matrix's diagonal, or of a scalar."""
     found = _entries(dist)
     return found[0](*found[1:]) if found else dist
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from analytic.distributions.closed_form import NEAR_INTEGER
-from analytic.distributions.exponential import LOG_STEP, SD_STEP, Exponential, beyond
+from analytic.distributions.exponential import LOG_STEP, SD_STEP, Exponential, zero_within
 from analytic.distributions.parametric import Parametric
 from analytic.numerics.logspace import special, stats
 from analytic.spec import Array, Frozen
@@ -25,7 +25,7 @@ class Normal(Exponential):
     def from_natural(
         cls, natural: list[Array], errors: list[Array], origin: Array, low: Array
     ) -> tuple[Array, ...]:
-        variance = -0.5 / beyond(natural[1], errors[1])
+        variance = -0.5 / zero_within(natural[1], errors[1])
         return origin + natural[0] * variance, np.sqrt(variance)
 
     def design_centre(self) -> tuple[Array, Array]:

@@ -75,7 +75,7 @@ class Parametric(Distribution):
 
     @classmethod
     def base(cls, x: Array) -> Array:
-        """Return the number whose `power` is in the family."""
+        """Return the quantity whose `power` is in the family: x, or exp(x)."""
         return np.exp(x) if cls.of_exp else x
 
     @classmethod

@@ -5,7 +5,7 @@ from typing import ClassVar
 import numpy as np
 
 from analytic.distributions.closed_form import NEAR_INTEGER
-from analytic.distributions.exponential import LOG_STEP, Exponential, beyond
+from analytic.distributions.exponential import LOG_STEP, Exponential, zero_within
 from analytic.distributions.parametric import from_nearer_tail
 from analytic.numerics.logspace import special, stats
 from analytic.spec import Array, Frozen
@@ -33,8 +33,8 @@ class Gamma(Exponential):
     def from_natural(
         cls, natural: list[Array], errors: list[Array], origin: Array, low: Array
     ) -> tuple[Array, ...]:
-        shape = beyond(natural[0] + 1, errors[0]) / cls.exponent
-        return shape, -beyond(natural[1], errors[1]) / origin**cls.exponent
+        shape = zero_within(natural[0] + 1, errors[0]) / cls.exponent
+        return shape, -zero_within(natural[1], errors[1]) / origin**cls.exponent
 
     def design_centre(self) -> tuple[Array, float]:
         shape, rate = self.parameters
@@ -122,7 +122,7 @@ class LogGamma(Gamma):
     def from_natural(
         cls, natural: list[Array], errors: list[Array], origin: Array, low: Array
     ) -> tuple[Array, ...]:
-        shape, rate = map(beyond, natural, errors)
+        shape, rate = map(zero_within, natural, errors)
         return shape / cls.exponent, -rate * np.exp(-cls.exponent * origin)
 
     def kernel(self, x: Array) -> list[Array]:
@@ -191,7 +191,7 @@ class Pareto(Exponential):
     def from_natural(
         cls, natural: list[Array], errors: list[Array], origin: Array, low: Array
     ) -> tuple[Array, ...]:
-        return -beyond(natural[0] + 1, errors[0]), low + np.zeros_like(origin)
+        return -zero_within(natural[0] + 1, errors[0]), low + np.zeros_like(origin)
 
     @property
     def truncated(self) -> bool:

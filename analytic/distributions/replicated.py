@@ -1,4 +1,8 @@
-"""Weighted points from independent replicates, whose spread gives the error of each average."""
+"""Weighted points from independent replicates, whose spread gives the error of each average.
+
+The replicates are the scramblings of quasi-Monte Carlo. `ReplicatedWeights` states the errors of
+moments, and `WeightedMarginal` smooths one parameter's weighted values into a CDF and a density.
+"""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,17 +23,22 @@ from analytic.spec.density import FreeVariable
 REPLICATES = 16
 #: The stated error, in standard errors. Student's t on 15 degrees is beyond it once in 860.
 STANDARD_ERRORS = 4
-# Hill's estimate of Pareto's k takes so many of the largest terms, and counts up to this k.
-_LARGEST, _HEAVIEST = 16, 0.85
+# Hill's estimate of the Pareto shape k uses the largest terms, and is capped.
+_HILL_TERMS, _LARGEST_PARETO_K = 16, 0.85
 # From this k the terms have no third moment, so that their mean is far from Normal.
-_SKEWED = 1 / 3
-# A tail is long if values so many times the mean make up this share of it.
-_FAR_OUT, _LONG = 100.0, 0.1
+_SKEWED_PARETO_K = 1 / 3
+# A tail is long if values beyond this multiple of the mean make up this share of the mean.
+_FAR_MULTIPLE, _LONG_TAIL_SHARE = 100.0, 0.1
 # An entry whose sd is this share of its size is fixed, as a correlation matrix's diagonal is.
 _FIXED = 1e-14
-# A knot's tail probability must be known to this share. No stretched value is beyond the second.
-_SURE, _FAR = 0.1, 600.0
-_NEAR_ONE, _TAIL, _NEIGHBOURS = 0.15, 0.01, 15
+# A knot's tail probability must be known to this relative error.
+_KNOT_RELATIVE_ERROR = 0.1
+_LARGEST_STRETCHED = 600.0
+# A tail's power that is within this of 1, at a bound, is taken to be 1.
+_POWER_NEAR_ONE = 0.15
+_TAIL_MASS, _ERROR_WINDOW = 0.01, 15
+# The candidate knots are quantiles at these Normal scores, and an even grid. The first spline takes
+# one in `_FIRST_STRIDE` of them.
 _SCORES, _EVEN_KNOTS, _FIRST_STRIDE = np.linspace(-5.5, 5.5, 1_025), 512, 64
 
 
@@ -58,11 +67,11 @@ class ReplicatedWeights(Weights):
 
     @staticmethod
     def error_between(sums: Array) -> Array:
-        """Return the part of that error which shows between the replicates' own sums."""
+        """Return the error that shows in the spread of the replicates' own sums."""
         return STANDARD_ERRORS * np.std(sums, axis=0, ddof=1) * np.sqrt(REPLICATES)
 
     def unseen(self, values: Array) -> Array:
-        """Return the other part: all replicates miss the same far tail.
+        """Return the error from a far tail that all replicates miss.
 
         If the terms have a Pareto tail of shape k, those beyond the largest add up to k / (1 - k)
         times it (Vehtari et al., 2024). Their variance grows as 1 / (1 - 2k), and the replicates
@@ -70,11 +79,11 @@ class ReplicatedWeights(Weights):
         """
         sizes = np.where(self.fine[:, None] > 0, np.abs(values), 0.0)
         terms = sizes * self.fine[:, None]
-        firsts = np.unique(np.linspace(0, len(terms) - 1, 64 * _LARGEST).astype(int))
-        largest = np.sort(np.maximum.reduceat(terms, firsts), axis=0)[-_LARGEST:]
-        shape = np.fmin(np.log(largest[1:] / largest[0]).mean(axis=0), _HEAVIEST)
-        far = self.by_replicate @ (sizes * (sizes > _FAR_OUT * terms.sum(axis=0)))
-        hidden = 1 / (1 - 2 * np.minimum(shape, _SKEWED)) - 1
+        firsts = np.unique(np.linspace(0, len(terms) - 1, 64 * _HILL_TERMS).astype(int))
+        largest = np.sort(np.maximum.reduceat(terms, firsts), axis=0)[-_HILL_TERMS:]
+        shape = np.fmin(np.log(largest[1:] / largest[0]).mean(axis=0), _LARGEST_PARETO_K)
+        far = self.by_replicate @ (sizes * (sizes > _FAR_MULTIPLE * terms.sum(axis=0)))
+        hidden = 1 / (1 - 2 * np.minimum(shape, _SKEWED_PARETO_K)) - 1
         return largest[-1] * shape / (1 - shape) + hidden * self.error_between(far)
 
     def rule_errors(self, rows: Array, values: Array) -> Array:
@@ -83,8 +92,8 @@ class ReplicatedWeights(Weights):
         return np.std(deviations, axis=0, ddof=1) * np.sqrt(REPLICATES)
 
     def _out_of_reach(self, sizes: Array, mean: Array) -> Array:
-        far = np.where((self.fine[:, None] > 0) & (sizes > _FAR_OUT * mean), sizes, 0.0)
-        if (long := self.fine @ far > _LONG * mean).any():
+        far = np.where((self.fine[:, None] > 0) & (sizes > _FAR_MULTIPLE * mean), sizes, 0.0)
+        if (long := self.fine @ far > _LONG_TAIL_SHARE * mean).any():
             errors = self.error_of_total(sizes[:, long] / mean[long] - 1)
             # An sd has half the relative error of its variance.
             long[long] = ~(errors < 2 * LARGEST_SAMPLING_ERROR)
@@ -118,7 +127,7 @@ class ReplicatedWeights(Weights):
 
 
 class WeightedMarginal(Distribution):
-    """The distribution of one number, from its weighted values.
+    """The distribution of one scalar parameter, from its weighted values.
 
     Its CDF is a monotone cubic spline (Hyman, 1983) to log odds, with as few knots as keep it
     within the error of the weighted empirical CDF. Beyond the last knots its tails are power laws.
@@ -156,7 +165,11 @@ class WeightedMarginal(Distribution):
         """Return the values on a scale that is logarithmic in each tail."""
         middle, width = self._middle_and_width
         free = self._coordinates.to_free({"x": np.clip(np.ravel(x), *self._bounds)})[:, 0]
-        return np.clip(free if self._bounded else np.arcsinh((free - middle) / width), -_FAR, _FAR)
+        return np.clip(
+            free if self._bounded else np.arcsinh((free - middle) / width),
+            -_LARGEST_STRETCHED,
+            _LARGEST_STRETCHED,
+        )
 
     @cached_property
     def _empirical(self) -> Array:
@@ -185,30 +198,36 @@ class WeightedMarginal(Distribution):
     @cached_property
     def _spline(self) -> CubicHermiteSpline:
         t, levels, errors = self._empirical
-        (sure,) = np.nonzero(errors < _SURE * np.minimum(levels, 1 - levels))
+        (sure,) = np.nonzero(errors < _KNOT_RELATIVE_ERROR * np.minimum(levels, 1 - levels))
         if len(sure) < 2 * _FIRST_STRIDE:
             # Values that rounding alone tells apart are a step.
             ends = t[[0, -1]] + np.array([-1e-9, 1e-9])
             return CubicHermiteSpline(
-                [-2 * _FAR, *ends, 2 * _FAR], [-_FAR, -_FAR, _FAR, _FAR], np.zeros(4)
+                [-2 * _LARGEST_STRETCHED, *ends, 2 * _LARGEST_STRETCHED],
+                [-_LARGEST_STRETCHED, -_LARGEST_STRETCHED, _LARGEST_STRETCHED, _LARGEST_STRETCHED],
+                np.zeros(4),
             )
         t, levels, errors = known = self._empirical[:, sure[0] : sure[-1] + 1]
-        doubts = errors / (levels * (1 - levels))
+        logit_errors = errors / (levels * (1 - levels))
+        # Each tail's power is the secant of the log odds over its outermost stride.
         pairs = np.array([[0, -1 - _FIRST_STRIDE], [_FIRST_STRIDE, -1]])
-        rises = [np.diff(special.logit(levels[pairs]), axis=0)[0], np.hypot(*doubts[pairs])]
-        powers, unsure = rises / np.diff(t[pairs], axis=0)
+        rises = [np.diff(special.logit(levels[pairs]), axis=0)[0], np.hypot(*logit_errors[pairs])]
+        powers, power_errors = rises / np.diff(t[pairs], axis=0)
         # At a bound, a power near 1 is that of a density which is neither 0 nor infinite there.
         # It holds further in, where the CDF is better known.
-        flat = np.abs(powers - 1) < np.maximum(_NEAR_ONE, STANDARD_ERRORS * unsure)
+        flat = np.abs(powers - 1) < np.maximum(_POWER_NEAR_ONE, STANDARD_ERRORS * power_errors)
         powers[flat := flat & np.isfinite(self._bounds)] = 1
-        dropped = np.where(levels < 0.5, *flat) & (doubts > _SURE / STANDARD_ERRORS)
-        t, levels, errors = known[:, ~dropped | (np.minimum(levels, 1 - levels) > _TAIL)]
-        odds = special.logit(levels)
+        dropped = np.where(levels < 0.5, *flat) & (
+            logit_errors > _KNOT_RELATIVE_ERROR / STANDARD_ERRORS
+        )
+        t, levels, errors = known[:, ~dropped | (np.minimum(levels, 1 - levels) > _TAIL_MASS)]
+        log_odds = special.logit(levels)
         knots = np.linspace(0, len(t) - 1, len(t) // _FIRST_STRIDE + 1).astype(int)
         # An error is itself an estimate, and where it is too low by chance a knot would be noise.
-        errors = ndimage.maximum_filter1d(errors, _NEIGHBOURS)
+        errors = ndimage.maximum_filter1d(errors, _ERROR_WINDOW)
+        # Halve each interval in which the spline misses the empirical CDF.
         while True:
-            spline = self._through(t[knots], odds[knots], powers)
+            spline = self._monotone_spline(t[knots], log_odds[knots], powers)
             gaps = np.abs(special.expit(spline(t)) - levels)
             missed = np.setdiff1d(np.flatnonzero(gaps > STANDARD_ERRORS * errors), knots)
             if not len(after := np.unique(np.searchsorted(knots, missed))):
@@ -216,15 +235,19 @@ class WeightedMarginal(Distribution):
             knots = np.union1d(knots, (knots[after - 1] + knots[after]) // 2)
 
     @staticmethod
-    def _through(t: Array, odds: Array, powers: Array) -> CubicHermiteSpline:
-        secants = np.diff(odds) / np.diff(t)
+    def _monotone_spline(t: Array, log_odds: Array, powers: Array) -> CubicHermiteSpline:
+        """Return a cubic spline with Hyman's limit on its derivatives, and straight tails."""
+        secants = np.diff(log_odds) / np.diff(t)
         steepest = 3 * np.minimum(np.r_[secants[0], secants], np.r_[secants, secants[-1]])
-        slopes = np.clip(CubicSpline(t, odds)(t, 1), 0, steepest)
+        derivatives = np.clip(CubicSpline(t, log_odds)(t, 1), 0, steepest)
         powers = np.minimum(powers, steepest[[0, -1]])
-        slopes[[0, -1]], ends = powers, np.array([-2 * _FAR, 2 * _FAR])
-        low, high = odds[[0, -1]] + powers * (ends - t[[0, -1]])
+        derivatives[[0, -1]], ends = (
+            powers,
+            np.array([-2 * _LARGEST_STRETCHED, 2 * _LARGEST_STRETCHED]),
+        )
+        low, high = log_odds[[0, -1]] + powers * (ends - t[[0, -1]])
         return CubicHermiteSpline(
-            np.r_[ends[0], t, ends[1]], np.r_[low, odds, high], np.pad(slopes, 1, "edge")
+            np.r_[ends[0], t, ends[1]], np.r_[low, log_odds, high], np.pad(derivatives, 1, "edge")
         )
 
     def _cdf_stretched(self, t: Array, _entry: Array | None = None) -> Array:

@@ -35,19 +35,19 @@ def is_circular(scipy: Any) -> bool:
     return getattr(getattr(scipy, "dist", None), "name", "") in ("vonmises", "vonmises-sum")
 
 
-def _placement(scipy: Frozen) -> dict[str, ArrayLike]:
+def _loc_and_scale(scipy: Frozen) -> dict[str, ArrayLike]:
     positional = zip(("loc", "scale"), scipy.args[scipy.dist.numargs :], strict=False)
     return {"loc": 0.0, "scale": 1.0, **dict(positional), **scipy.kwds}
 
 
 def direction(scipy: Frozen) -> Array:
     """Return a von Mises distribution's mode. SciPy would search for its median."""
-    return np.asarray(_placement(scipy)["loc"], dtype=float)
+    return np.asarray(_loc_and_scale(scipy)["loc"], dtype=float)
 
 
 def full_turn(scipy: Frozen) -> Array:
     """Return the period of a von Mises distribution, whose scale may count hours or degrees."""
-    return 2 * np.pi * np.asarray(_placement(scipy)["scale"])
+    return 2 * np.pi * np.asarray(_loc_and_scale(scipy)["scale"])
 
 
 class SciPyDistribution(Distribution):
@@ -78,7 +78,7 @@ class SciPyDistribution(Distribution):
         return np.broadcast_to(mean, self.shape), np.broadcast_to(variance, self.shape)
 
     def _variance_around_direction(self) -> Array:
-        """Of an angle on the turn that is centred on its direction, as its draws are tested."""
+        """Return an angle's variance on the turn around its direction, as draws are tested."""
         low, high = self.interval()
         reach = np.broadcast_to(np.minimum(2 * (high - low), np.pi), self.shape)
         away = np.multiply.outer((np.arange(_ANGLE_NODES) + 0.5) / _ANGLE_NODES, reach)
@@ -102,7 +102,7 @@ class SciPyDistribution(Distribution):
         return self.scipy.icdf(q) if is_newer(self.scipy) else self.scipy.ppf(q)
 
     def _picked(self, function: Callable[[Array], Array], x: Array, entry: Array) -> Array:
-        """SciPy evaluates every entry at every value."""
+        """Evaluate every entry at every value, as SciPy must, and pick each value's own entry."""
         x, entry = np.broadcast_arrays(x, entry)
         every = np.asarray(function(x.reshape(-1, *[1] * len(self.shape))))
         every = np.broadcast_to(every, (x.size, *self.shape))

@@ -59,6 +59,7 @@ class WishartEntries(Distribution):
         return mean, np.where(df > 5 + NEAR_INTEGER, spread / (df - 5), np.inf)
 
     def _averaged(self, read: Callable[[Parametric], Array], entry: Array) -> Array:
+        """Average the CDF or density of X_ij given X_ii over X_ii, by the trapezoid rule."""
         df, first, cross, second, diagonal = self._pairs(entry)
         rest = np.where(diagonal, second, second - cross**2 / first)
         # With a high correlation the conditional is narrow, and the steps must be too.

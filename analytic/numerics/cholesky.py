@@ -39,9 +39,11 @@ class SparseCholesky:
 
     @cached_property
     def depths(self) -> Array:
-        """Each column's depth in the elimination tree. An offset reads the scores above its own.
+        """Each column's depth in the elimination tree, which serves as its colour.
 
-        Any other trees lie below the deepest, so that an offset in each can be read together.
+        An entry of `offsets` depends only on the scores of its column and of that one's ancestors,
+        so on at most one score of each depth. Any other trees are numbered after the deepest, so
+        that a sum of one entry from each has the same property.
         """
         starts, rows = self._structure
         depths, roots = np.zeros(len(self.order), dtype=int), np.arange(len(self.order))
@@ -52,18 +54,18 @@ class SparseCholesky:
 
     @cached_property
     def _by_row(self) -> tuple[Array, Array, Array]:
-        """Where each row of L starts, and its entries' columns and places in `lower`."""
+        """Where each row of L starts, and its entries' columns and slots in `lower`."""
         starts, rows = self._structure
-        places = sparse.csc_array((np.arange(len(rows)), rows, starts), self.below.shape).tocsr()
-        return places.indptr, places.indices, places.data
+        slots = sparse.csc_array((np.arange(len(rows)), rows, starts), self.below.shape).tocsr()
+        return slots.indptr, slots.indices, slots.data
 
     @cached_property
     def _reordered(self) -> tuple[Array, Array, Array]:
-        """Where each column of P A P' starts, and its lower entries' rows and places in `upper`."""
+        """Where each column of P A P' starts, and its lower entries' rows and slots in `upper`."""
         ends = np.argsort(self.order)[np.array(self.upper.tocoo().coords)]
         entries = np.arange(self.upper.nnz), (ends.max(axis=0), ends.min(axis=0))
-        places = sparse.csc_array(entries, self.upper.shape)
-        return places.indptr, places.indices, places.data
+        slots = sparse.csc_array(entries, self.upper.shape)
+        return slots.indptr, slots.indices, slots.data
 
     def factored(self, values: Array) -> tuple[Array, Array]:
         """Return `lower` and `pivots`; NaN where A is not positive definite."""
@@ -106,17 +108,17 @@ def _factored(
     values: Array,
 ) -> tuple[Array, Array]:
     """The left-looking factorisation: each column is A's, less its products with earlier ones."""
-    (row_starts, columns, places), (own_starts, own_rows, own_places) = by_row, reordered
+    (row_starts, columns, slots), (own_starts, own_rows, own_slots) = by_row, reordered
     size = len(starts) - 1
     lower, pivots = np.empty((len(values), len(rows))), np.empty((len(values), size))
     dense = np.zeros(size)
     for matrix in range(len(values)):
         for column in range(size):
             for k in range(own_starts[column], own_starts[column + 1]):
-                dense[own_rows[k]] = values[matrix, own_places[k]]
+                dense[own_rows[k]] = values[matrix, own_slots[k]]
             for k in range(row_starts[column], row_starts[column + 1]):
-                factor = lower[matrix, places[k]] * pivots[matrix, columns[k]]
-                for below in range(places[k], starts[columns[k] + 1]):
+                factor = lower[matrix, slots[k]] * pivots[matrix, columns[k]]
+                for below in range(slots[k], starts[columns[k] + 1]):
                     dense[rows[below]] -= factor * lower[matrix, below]
             pivots[matrix, column], dense[column] = dense[column], 0
             for k in range(starts[column], starts[column + 1]):

@@ -1,4 +1,4 @@
-"""Continuous variables as one vector of unconstrained numbers, and back."""
+"""Continuous variables as one vector of unconstrained parameters, called ``free``, and back."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
@@ -73,7 +73,7 @@ class _Box(Bijector):
         )
         return x.reshape(len(free), *self.variable.shape)
 
-    def _log_gradients(self, free: Array) -> Array:
+    def _log_derivatives(self, free: Array) -> Array:
         def between() -> Array:
             sizes = np.abs(free)
             return np.log(self._high - self._low) - sizes - 2 * np.log1p(np.exp(-sizes))
@@ -81,13 +81,13 @@ class _Box(Bijector):
         return self._by_kind(between, lambda: free, lambda: -free, lambda: np.zeros(free.shape))
 
     def log_jacobian(self, free: Array) -> Array:
-        return self._log_gradients(free).sum(axis=1)
+        return self._log_derivatives(free).sum(axis=1)
 
     def pull_back(self, free: Array, gradient: Array) -> Array:
         of_jacobian = self._by_kind(
             lambda: -np.tanh(free / 2), *(partial(np.array, s) for s in (1, -1, 0))
         )
-        return gradient.reshape(free.shape) * np.exp(self._log_gradients(free)) + of_jacobian
+        return gradient.reshape(free.shape) * np.exp(self._log_derivatives(free)) + of_jacobian
 
 
 class _Circle(_Box):

@@ -7,7 +7,7 @@ from scipy import linalg
 
 from analytic.spec import Array
 
-_HIGHEST = 12
+_HIGHEST_DEGREE = 12
 
 
 def count_monomials(size: int, degree: int) -> int:
@@ -15,8 +15,8 @@ def count_monomials(size: int, degree: int) -> int:
 
 
 def highest_degree(size: int, most: float) -> int:
-    """Return that of a polynomial with at most so many terms, and no more than is ever of use."""
-    return max(k for k in range(_HIGHEST + 1) if count_monomials(size, k) <= max(most, 1))
+    """Return the highest degree with at most `most` monomials in `size` variables."""
+    return max(k for k in range(_HIGHEST_DEGREE + 1) if count_monomials(size, k) <= max(most, 1))
 
 
 def monomials(points: Array, degree: int) -> Array:

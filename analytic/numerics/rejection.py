@@ -6,7 +6,7 @@ import numpy as np
 
 from analytic.spec import Array
 
-#: Returns so many points, on a first axis, and the ratio of the density to the proposal at each.
+#: From a count, returns points on a first axis, and the density over the proposal at each.
 type Propose = Callable[[int, np.random.Generator], tuple[Array, Array]]
 
 # In a batch. The first must be large enough to show how high the ratios go.

@@ -13,7 +13,8 @@ _FLOOR = 1e-9
 NUDGE = 8 * EPSILON
 #: Rounding of this size in a log density could hide one miscounted observation.
 COARSE = 0.05
-#: This far below its peak, in the log, a density has less mass than rounding takes from 1.
+#: The next four are depths of a log density below its peak. At this one, it has less mass than
+#: rounding takes from 1.
 NO_MASS = 40.0
 #: This far below, it has less than the error that a quadrature is allowed.
 NEGLIGIBLE_MASS = 20.0

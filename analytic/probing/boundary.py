@@ -1,4 +1,7 @@
-"""Locates the boundary of a region, such as a density's support, by multisection."""
+"""Locates the boundary of a region, such as a density's support, by multisection.
+
+That is bisection with many cuts in each round, since points cost less in a batch.
+"""
 
 from functools import partial
 
@@ -16,11 +19,11 @@ _FULL_PRECISION = 1e-21
 _NEAR_THE_ENDS = 10.0 ** -np.arange(105, 0, -8), 10.0 ** -np.arange(8, 0.5, -1)
 # A call costs about as much as this many points, so fewer are not worth saving.
 _POINTS_IN_A_CALL = 16
-# An undeclared bound is looked for within so many widths of the mode.
-_REACH = 8.0
-# It is found to this share of that, or where points are cheap to the square of it.
-_ROUGHLY = 1e-3
-# Entries times the cost of one point.
+# How far from the mode an undeclared bound is looked for.
+_REACH_IN_WIDTHS = 8.0
+# Such a bound is located to this share of the reach, or to its square where points are cheap.
+_ROUGH_PRECISION = 1e-3
+# The limit on the number of entries times the cost of one point.
 _EFFORT = 2.5e7
 
 
@@ -68,13 +71,13 @@ def across_boundaries(density: Density, mode: Mode) -> Points:
     def positive(at: Points) -> Array:
         return density.log_density(moved(at["step"])) != -np.inf
 
-    reach, effort = _REACH * mode.widths, coordinates.size * density.cost
+    reach, effort = _REACH_IN_WIDTHS * mode.widths, coordinates.size * density.cost
     if not 0 < effort <= _EFFORT or positive({"step": np.array([reach, -reach])}).all():
         return repeated(mode.point, 0)
     steps = np.r_[np.diag(reach), -np.diag(reach)]
     if not len(steps := steps[~positive({"step": steps})]):
         return repeated(mode.point, 0)
-    precision = _ROUGHLY**2 if effort < _EFFORT / 10 else _ROUGHLY
+    precision = _ROUGH_PRECISION**2 if effort < _EFFORT / 10 else _ROUGH_PRECISION
     sides = find_boundaries(
         positive, {"step": 0 * steps}, {"step": steps}, {"step": FreeVariable()}, precision
     )

@@ -1,4 +1,7 @@
-"""Looks beyond the points where a density drops to zero, for further pieces of its support."""
+"""Looks beyond the points where a density drops to zero, for further pieces of its support.
+
+One entry at a time moves outward from the start. The best point of each piece becomes a hint.
+"""
 
 import numpy as np
 
@@ -7,11 +10,11 @@ from analytic.probing.support import Bound, log_densities_along, outward_grid, s
 from analytic.spec import Array
 from analytic.spec.density import Points, joined, repeated, take
 
-# The work that the search may take, and the fewest and most points on a side.
-_EFFORT, _FEWEST, _MOST = 2e6, 32, 4_000
-# It reaches from so small to so large a multiple of the distance to the first drop.
+# The work that the search may take, and the number of points on one side of one entry.
+_EFFORT, _FEWEST_POINTS, _MOST_POINTS = 2e6, 32, 4_000
+# The range of the search, in multiples of the distance to the first zero of the density.
 _NEAREST, _FARTHEST = 0.25, 4e3
-_MOST_SEARCHED, _MOST_PIECES = 64, 8
+_MOST_ENTRIES, _MOST_PIECES = 64, 8
 # A piece that is this far below the start, in the log, is the quantised end of an underflow.
 _DEEPEST = 100.0
 
@@ -43,13 +46,16 @@ def _peaks_of_runs(logs: Array) -> list[int]:
 def other_pieces(part: Part, hints: Points) -> Points:
     """Return a point in each piece that is found by moving one entry of the start."""
     found = [take(hints, slice(0))]
-    if not (sides := sides_of(part, _MOST_SEARCHED)):
+    if not (sides := sides_of(part, _MOST_ENTRIES)):
         return found[0]
     grid = np.array([outward_grid(part, side) for side in sides])
     zero = log_densities_along(part, sides, grid) == -np.inf
     (ended,) = np.nonzero(zero.any(axis=1))
     for k in ended:
-        side, count = sides[k], int(np.clip(_EFFORT / (2 * part.cost * len(ended)), _FEWEST, _MOST))
+        side, count = (
+            sides[k],
+            int(np.clip(_EFFORT / (2 * part.cost * len(ended)), _FEWEST_POINTS, _MOST_POINTS)),
+        )
         positions = _positions(part, side, grid[k, zero[k].argmax()], hints, count)
         peaks = _peaks_of_runs(log_densities_along(part, [side], positions[None])[0])
         values = np.tile(part.start[side.name], (len(peaks), 1))

@@ -11,10 +11,10 @@ from analytic.spec.density import Density
 
 #: About a minute or two of a PyMC model's density.
 FULL_EFFORT = 4e9
-# It is meant for up to so many numbers of data for each unknown, of which so many count.
-_ROWS, _MOST_UNKNOWNS = 1_000, 10
+# With more data than this for each unknown, the budget grows in proportion.
+_USUAL_DATA_PER_UNKNOWN, _MOST_UNKNOWNS_COUNTED = 1_000, 10
 
-_CHEAP_EFFORT, _MOST_CHEAP = 4e5, 4_096
+_CHEAP_EFFORT, _MOST_CHEAP_POINTS = 4e5, 4_096
 
 FLAT = "the density is flat along a line"
 LEVEL_TAIL = "a tail does not decay, as far out as it can be computed"
@@ -47,10 +47,16 @@ def improper(names: str, sign: str) -> InputError:
 
 @dataclass
 class Effort:
-    """Work counted in numbers touched, so that a result never depends on the machine's speed.
+    """A budget of work, counted in numbers touched, so that no result depends on the machine.
 
-    Quasi-Monte Carlo aims for `tolerance`, and hands its points to `map`. `scale` multiplies the
-    usual limit on their number. Without `sampling` it is not tried.
+    Attributes
+    ----------
+    most, spent
+        The limit, and the work done so far.
+    tolerance, scale
+        The error that quasi-Monte Carlo aims for, and a factor on its usual limit of points.
+    map, sampling
+        How quasi-Monte Carlo shares out its points, and whether it is tried at all.
     """
 
     most: float = FULL_EFFORT
@@ -63,7 +69,7 @@ class Effort:
     stage: str = ""
 
     def __reduce__(self) -> tuple[type[Self], tuple[float]]:
-        """A worker counts and shows nothing, since `shared` does that."""
+        """A worker's copy has no limit and shows no progress, since `shared` does the counting."""
         return type(self), (float("inf"),)
 
     def begin(self, stage: str) -> None:
@@ -111,9 +117,11 @@ class Effort:
 def full_effort(density: Density) -> float:
     """Return a budget that grows with the data for each unknown, so that rows never end it."""
     unknowns = sum(variable.size for variable in density.variables.values())
-    return FULL_EFFORT * max(1, density.cost / (_ROWS * min(max(unknowns, 1), _MOST_UNKNOWNS)))
+    return FULL_EFFORT * max(
+        1, density.cost / (_USUAL_DATA_PER_UNKNOWN * min(max(unknowns, 1), _MOST_UNKNOWNS_COUNTED))
+    )
 
 
 def cheap_count(cost: float) -> int:
     """Return how many further points, at this cost each, take no time that is worth saving."""
-    return int(min(_CHEAP_EFFORT / cost, _MOST_CHEAP))
+    return int(min(_CHEAP_EFFORT / cost, _MOST_CHEAP_POINTS))

@@ -1,4 +1,8 @@
-"""Which unknowns are independent: those in which the log density is additive."""
+"""Which unknowns are independent: those in which the log density is additive.
+
+For log density f, a and b are independent if f(a', b') - f(a, b) equals the sum of the changes from
+moving each alone. That is tested to within rounding, at pairs of points.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +20,7 @@ from analytic.spec.density import Density, Point, Points, count_of, joined, repe
 #: Log densities, and the size of their terms.
 type Evaluation = Sequence[Array]
 
-_FEWEST_SHOWN = 8
+_FEWEST_FINITE_POINTS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +56,7 @@ def merged(pieces: Sequence[Units]) -> dict[str, Array]:
 
 
 def _mixed(points: Points, others: Points, units: Units) -> dict[str, Array]:
+    """Return `points`, with the values of `units` taken from `others`."""
     mixed = dict(points)
     for name, which in units.items():
         mixed[name] = np.array(points[name])
@@ -65,7 +70,7 @@ def _differ(points: Points, others: Points, units: Units) -> Array:
 
 
 def touching(density: Metered, moved: Units, pieces: Sequence[Units], around: Points) -> Array:
-    """Say for each piece whether it depends on `moved`. One that could not be tested does."""
+    """Say for each piece whether it interacts with `moved`. An untestable piece counts as yes."""
     here, there = take(around, slice(-1)), take(around, slice(1, None))
     pairs, shifted = count_of(here), _mixed(here, there, moved)
     everything = [{}, *pieces]
@@ -74,6 +79,7 @@ def touching(density: Metered, moved: Units, pieces: Sequence[Units], around: Po
         tries = [_mixed(at, there, piece) for piece in everything[block] for at in (here, shifted)]
         results.append(np.reshape(density.log_density_and_size(joined(*tries)), (2, -1, 2, pairs)))
     found = np.concatenate(results, axis=1)
+    # The log density with nothing moved, with `moved` alone, with a piece alone, and with both.
     (base, shift), (each, both) = np.moveaxis(found[:, 0], 1, 0), np.moveaxis(found[:, 1:], 2, 0)
     interacts = Additivity.of(base, [shift, each], both, density.epsilon).fails
     tested = np.isfinite(base[0] + each[0] + both[0]) & _differ(here, there, moved)
@@ -127,4 +133,4 @@ def separates(
         density.log_density_and_size, (points, own, rest, repeated(base, 1))
     )
     found = Additivity.of(neither, [first, second], both, density.epsilon)
-    return bool(not found.fails.any() and np.isfinite(found.apart).sum() >= _FEWEST_SHOWN)
+    return bool(not found.fails.any() and np.isfinite(found.apart).sum() >= _FEWEST_FINITE_POINTS)

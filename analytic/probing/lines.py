@@ -52,16 +52,16 @@ def shrink(fails: Test, good: Point, bad: Point, variables: Variables) -> Point:
         if moved_entries(good, without) and fails(repeated(without, 1))[0]:
             bad = without
     entries = moved_entries(good, bad)
-    loose = [entry for entry in entries if variables[entry[0]].entrywise]
+    separate = [entry for entry in entries if variables[entry[0]].entrywise]
     tied = [entry for entry in entries if not variables[entry[0]].entrywise]
-    while len(loose) > 1:
-        halves = loose[: len(loose) // 2], loose[len(loose) // 2 :]
+    while len(separate) > 1:
+        halves = separate[: len(separate) // 2], separate[len(separate) // 2 :]
         trials = [repeated(with_entries(good, bad, tied + half), 1) for half in halves]
         failing = fails(joined(*trials))
         if not failing.any():
             break
-        loose = halves[int(failing.argmax())]
-    return with_entries(good, bad, tied + loose)
+        separate = halves[int(failing.argmax())]
+    return with_entries(good, bad, tied + separate)
 
 
 def one_entry_each(point: Point, name: str, entries: Array, values: Array) -> Iterator[Points]:

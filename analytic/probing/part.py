@@ -17,16 +17,18 @@ from analytic.spec.density import Density, FreeVariable, Point, Points, count_of
 #: Which units of each variable are meant.
 type Units = Mapping[str, Array]
 
-#: What a call costs for each variable, however few its points; and the least that a point costs.
-CALL, _POINT = 10_000, 30
+#: In the unit of effort. A call costs the first for each variable, however few its points.
+CALL_COST, _LEAST_POINT_COST = 10_000, 30
 
 
 def unit_shape(variable: FreeVariable) -> tuple[int, ...]:
+    """Return the shape of one unit: () for an entry of a box, (k,) for a row of a simplex."""
     axes = {"simplex": 1, "covariance": 2, "other": len(variable.shape)}.get(variable.support, 0)
     return variable.shape[len(variable.shape) - axes :]
 
 
 def every_unit(variables: Mapping[str, FreeVariable]) -> dict[str, Array]:
+    """Return the indices of all units of each variable."""
     return {n: np.arange(v.size // int(np.prod(unit_shape(v)))) for n, v in variables.items()}
 
 
@@ -97,7 +99,7 @@ class Part(Metered):
         effort: Effort,
     ) -> None:
         self.source, self.units, self.base, self.effort = model, units, base, effort
-        self._declared, self.cost = declared, max(model.cost + model.overhead, _POINT)
+        self._declared, self.cost = declared, max(model.cost + model.overhead, _LEAST_POINT_COST)
         self.variables = {}
         for name in units:
             variable = declared[name]
@@ -115,6 +117,7 @@ class Part(Metered):
         return Part(self.source, self._declared, chosen, self.base, self.effort)
 
     def moved(self, start: Point) -> "Part":
+        """Return the same part with another start."""
         base = take(self.embed(repeated(start, 1)), 0)
         return Part(self.source, self._declared, self.units, base, self.effort)
 
@@ -145,20 +148,27 @@ class Part(Metered):
                 whole[name] = values.reshape(count, *variable.shape)
         return whole
 
-    def _paid(self, points: Points) -> Iterator[Points]:
+    def _metered_batches(self, points: Points) -> Iterator[Points]:
+        """Yield the points as batches of the whole model, and charge each to the effort."""
         count = count_of(points)
         self.effort.require(count * self.cost)
         for rows in batches(count, sum(v.size for v in self._declared.values())):
-            self.effort.spend((rows.stop - rows.start) * self.cost + CALL * len(self._declared))
+            self.effort.spend(
+                (rows.stop - rows.start) * self.cost + CALL_COST * len(self._declared)
+            )
             yield self.embed(take(points, rows))
 
     def log_density(self, points: Points) -> Array:
-        logs = np.concatenate([self.source.log_density(batch) for batch in self._paid(points)])
+        logs = np.concatenate(
+            [self.source.log_density(batch) for batch in self._metered_batches(points)]
+        )
         self.effort.spend(self.source.further_work(logs))
         return logs
 
     def log_density_and_size(self, points: Points) -> tuple[Array, Array]:
-        logs, sizes = np.hstack([*map(self.source.log_density_and_size, self._paid(points))])
+        logs, sizes = np.hstack(
+            [*map(self.source.log_density_and_size, self._metered_batches(points))]
+        )
         self.effort.spend(self.source.further_work(logs))
         return logs, sizes
 
@@ -170,7 +180,7 @@ class Part(Metered):
 
     def gradient_in(self, names: Collection[str], points: Points) -> Points | None:
         results = []
-        for batch in self._paid(points):
+        for batch in self._metered_batches(points):
             if (gradients := self.source.gradient_in(names, batch)) is None:
                 return None
             results.append(self.select(gradients))

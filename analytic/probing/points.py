@@ -23,6 +23,7 @@ _FEWEST_DRAWS, _MOST_DRAWS = 20, 128
 _MOST_NUMBERS = 200_000
 # With counts of 1e10, a slip of one shows only a million standard deviations out.
 _FURTHEST_STRETCH = 1e6
+# Where the far quantiles lie.
 _SDS_OUT = (3.0, -3.0, 8.0, -8.0)
 # A matrix that is closer to singular has lost most digits on both sides.
 _WORST_CONDITION = 1e11
@@ -142,10 +143,12 @@ def representable(points: Points, variables: Variables) -> Points:
     return take(points, kept)
 
 
-def remote_points(density: Density, visits: Points, count: int, rng: np.random.Generator) -> Points:
-    """Return points up to a thousand times as far out as `visits`, in every direction."""
-    points = take(visits, rng.integers(count_of(visits), size=count))
+def remote_points(
+    density: Density, typical: Points, count: int, rng: np.random.Generator
+) -> Points:
+    """Return points up to a thousand times as far out as `typical`, in every direction."""
+    points = take(typical, rng.integers(count_of(typical), size=count))
     boxes = Coordinates({n: v for n, v in density.variables.items() if v.support == "box"})
-    free = boxes.to_free(visits)
+    free = boxes.to_free(typical)
     steps = free.std(axis=0) * np.sinh(rng.uniform(-7.5, 7.5, (count, boxes.size)))
     return points | boxes.to_points(np.median(free, axis=0) + steps)

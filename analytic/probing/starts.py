@@ -1,4 +1,4 @@
-"""A start at which the density is positive, and points around it."""
+"""A start at which the density is positive (`with_a_density`), and points around it (`nearby`)."""
 
 from collections.abc import Iterator
 
@@ -12,11 +12,11 @@ from analytic.spec.density import FreeVariable, Point, Points, count_of, joined,
 #: The code of the error that no point with a density was found.
 NO_START = "no-start"
 
-_SCALES = 10.0 ** np.array([8, 4, 0, -2, -4, -7, -10])
-_UNIT_SCALE = 2
-# A move should change the log density by at least this, and for each number at most by that.
-_FELT, _VIOLENT = 1e-3, 1e3
-_DENSE_EFFORT, _MOST_DENSE = 1e7, 200_000
+# The sizes of step that `nearby` chooses from, and the index of 1 among them.
+_STEP_SCALES, _INDEX_OF_ONE = 10.0 ** np.array([8, 4, 0, -2, -4, -7, -10]), 2
+# The range in which a step should change the log density.
+_LEAST_CHANGE, _MOST_CHANGE_PER_ENTRY = 1e-3, 1e3
+_DENSE_EFFORT, _MOST_DENSE_POINTS = 1e7, 200_000
 
 
 def _moved(variable: FreeVariable, x: Array, steps: Array) -> Array:
@@ -30,11 +30,11 @@ def _moved(variable: FreeVariable, x: Array, steps: Array) -> Array:
 def _scales(variable: FreeVariable) -> Array:
     """Only on the real line can a variable's own scale be far above 1."""
     real = variable.support == "box" and np.isinf(variable.bounds).all()
-    return _SCALES if real else np.minimum(_SCALES, 1)
+    return _STEP_SCALES if real else np.minimum(_STEP_SCALES, 1)
 
 
 def _steps(variable: FreeVariable, count: int, rng: np.random.Generator) -> Array:
-    """Successive rows have opposite signs, so that they always differ."""
+    """Return random steps of about 0.5. Successive rows have opposite signs, so they differ."""
     size = variable.size if variable.discrete else free_parameters(variable)
     signs = rng.choice([-1, 1], size) * (-1) ** np.arange(count)[:, None]
     return signs * rng.uniform(0.2, 0.8, (count, size))
@@ -68,7 +68,7 @@ def _dense_search(part: Part, hints: Points, rng: np.random.Generator) -> Iterat
     known = joined(repeated(part.start, 1), hints)
     free = np.ma.masked_invalid(boxes.to_free(known))
     low, high = free.min(axis=0).filled(0) - 1, free.max(axis=0).filled(0) + 1
-    count = int(min(_DENSE_EFFORT / part.cost, _MOST_DENSE))
+    count = int(min(_DENSE_EFFORT / part.cost, _MOST_DENSE_POINTS))
     for wider in (0, 4) if boxes.size and count else ():
         shares = rng.permuted(np.indices((count, boxes.size))[0], axis=0) / count
         positions = low + (high - low) * (shares * (1 + 2 * wider) - wider)
@@ -88,6 +88,7 @@ def with_a_density(part: Part, hints: Points, rng: np.random.Generator) -> Part:
 
 
 def _other_states(variable: FreeVariable, x: Array, count: int, rng: np.random.Generator) -> Array:
+    """Return `count` random states of a discrete variable: any of few, or else those near `x`."""
     low, high = np.maximum(variable.low, x - 5), np.minimum(variable.high, x + 5)
     few = variable.bounds[1] - variable.bounds[0] < 1000
     low, high = np.where(few, variable.low, low), np.where(few, variable.high, high)
@@ -110,12 +111,13 @@ def nearby(density: Metered, count: int, rng: np.random.Generator, hints: Points
             )
             for name, s in steps.items()
         }
+        # Take the largest gentle step, and one above 1 only if a step of 1 changes nothing.
         for name, logs in _each_alone(density, start, tried).items():
             change = np.abs(logs[1:] - logs[0])
-            gentle = change <= _VIOLENT * steps[name].shape[1]
-            gentle[:_UNIT_SCALE] &= change[_UNIT_SCALE] < _FELT
+            gentle = change <= _MOST_CHANGE_PER_ENTRY * steps[name].shape[1]
+            gentle[:_INDEX_OF_ONE] &= change[_INDEX_OF_ONE] < _LEAST_CHANGE
             scales[name] = _scales(variables[name])[
-                gentle.argmax() if gentle.any() else _UNIT_SCALE
+                gentle.argmax() if gentle.any() else _INDEX_OF_ONE
             ]
     discrete = {
         n: _other_states(v, start[n], count, rng) for n, v in variables.items() if v.discrete
@@ -124,6 +126,7 @@ def nearby(density: Metered, count: int, rng: np.random.Generator, hints: Points
     others = {n: hints[n][rows] for n, v in variables.items() if v.support == "other"}
     points = {name: np.array(values) for name, values in repeated(start, count).items()}
     missing = np.ones(count, dtype=bool)
+    # Each point takes the first way of moving that leaves it with a density.
     for shrink, jumps in _ways_to_move(start, discrete, others):
         moved = {
             n: _moved(variables[n], start[n], shrink * scales[n] * s) for n, s in steps.items()

@@ -21,7 +21,7 @@ _FULL_RANGE, _MARGIN = 4_096, 64
 _DISTANCES = np.round(np.geomspace(_MARGIN, 2**24, 40))
 # Each state meets this many values of the other variables, if that is cheap.
 _MOST_REPEATS = 8
-# In a large model, a batch of states is thinned to so many numbers, which bounds the memory.
+# The limit on the numbers in one batch of states, and the fewest states that thinning leaves.
 _MOST_NUMBERS, _FEWEST_VALUES = 1e6, 8
 
 
@@ -75,10 +75,12 @@ def _patterns(low: Array, high: Array, most: float, rng: np.random.Generator) ->
     yield (alike := low + steps[:, None] % counts)
     if len(low) == 1:
         return
+    # Random mixes, in which every entry takes every value.
     yield rng.permuted(np.resize(alike, (max(len(alike), _FEWEST_VALUES), len(low))), axis=0)
     # A class with a single member.
     yield _thinned(np.c_[np.roll(alike[:, 0], 1), alike[:, 1:]], _FEWEST_VALUES)
     if counts.sum() <= most:
+        # One entry at a time takes each of its values.
         entry = np.repeat(np.arange(len(low)), counts)
         alone = np.full((len(entry), len(low)), np.nan)
         alone[np.arange(len(entry)), entry] = np.concatenate([*map(np.arange, counts)])
@@ -96,25 +98,30 @@ def _exchanges(entries: DiscreteEntries, state: Array, rng: np.random.Generator)
 
 @np.errstate(over="ignore")
 def other_states(
-    variables: Variables, visits: Points, most: float, rng: np.random.Generator, repeats: int = 1
+    variables: Variables, typical: Points, most: float, rng: np.random.Generator, repeats: int = 1
 ) -> tuple[Points, Points]:
-    """Return points from `visits` with the discrete variables in other states: near, and remote.
+    """Return points from `typical` with the discrete variables in other states: near, and remote.
 
     About `most` states are affordable. If there are fewer, each is taken up to `repeats` times.
     """
     entries = DiscreteEntries(variables)
     if not entries.variables:
-        return take(visits, slice(0)), take(visits, slice(0))
-    seen = entries.vectors(visits)
+        return take(typical, slice(0)), take(typical, slice(0))
+    seen = entries.vectors(typical)
     middle = np.round(np.median(seen, axis=0))
     reach = np.minimum(3 * np.ptp(seen, axis=0) + _MARGIN, MOST_STATES // 2 - 1)
     low = np.where(entries.wide, np.maximum(entries.low, middle - reach), entries.low)
     high = np.where(entries.wide, np.minimum(entries.high, middle + reach), entries.high)
-    near, remote, whole = list[tuple[slice, Array]](), list[tuple[slice, Array]](), slice(None)
+    # Each item is a span of entries, and rows of states for that span.
+    near, remote, every_entry = (
+        list[tuple[slice, Array]](),
+        list[tuple[slice, Array]](),
+        slice(None),
+    )
     if len(low) > 1 and np.prod(high - low + 1) > most:
-        near.append((whole, np.r_[[low, high], _exchanges(entries, seen[0], rng)]))
+        near.append((every_entry, np.r_[[low, high], _exchanges(entries, seen[0], rng)]))
     elif len(entries.spans) > 1:
-        near.append((whole, every_state(low, high)))
+        near.append((every_entry, every_state(low, high)))
     for span in entries.spans.values():
         share = most / len(entries.spans)
         near += [(span, rows) for rows in _patterns(low[span], high[span], share, rng)]
@@ -123,20 +130,22 @@ def other_states(
             rows = np.r_[low[span] - beyond, high[span] + beyond]
             remote.append((span, np.clip(rows, entries.low[span], entries.high[span])))
     repeats = int(np.clip(most / sum(len(rows) for _, rows in near + remote), 1, repeats))
-    return _put(entries, visits, near * repeats, rng), _put(entries, visits, remote * repeats, rng)
+    return _put(entries, typical, near * repeats, rng), _put(
+        entries, typical, remote * repeats, rng
+    )
 
 
 def _put(
     entries: DiscreteEntries,
-    visits: Points,
+    typical: Points,
     states: Sequence[tuple[slice, Array]],
     rng: np.random.Generator,
 ) -> Points:
-    """Write each state into its span of entries, at a random one of `visits`."""
-    batches, numbers = [take(visits, slice(0))], sum(values[0].size for values in visits.values())
+    """Write each state into its span of entries, at a random one of `typical`."""
+    batches, numbers = [take(typical, slice(0))], sum(values[0].size for values in typical.values())
     for span, every in states:
         rows = _thinned(every, _MOST_NUMBERS / numbers)
-        points = take(visits, rng.integers(count_of(visits), size=len(rows)))
+        points = take(typical, rng.integers(count_of(typical), size=len(rows)))
         vectors = entries.vectors(points)
         vectors[:, span] = np.where(np.isnan(rows), vectors[:, span], rows)
         batches.append(points | entries.points(vectors))
@@ -144,11 +153,11 @@ def _put(
 
 
 def in_every_state(
-    variables: Variables, visits: Points, cost: float, rng: np.random.Generator
+    variables: Variables, typical: Points, cost: float, rng: np.random.Generator
 ) -> Points:
     """Return as many `other_states` as are cheap at this `cost` for each."""
     most = min(_EFFORT / cost, MOST_STATES)
-    return joined(*other_states(variables, visits, most, rng, _MOST_REPEATS))
+    return joined(*other_states(variables, typical, most, rng, _MOST_REPEATS))
 
 
 def covers_every_state(points: Points, variables: Variables) -> bool:

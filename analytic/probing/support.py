@@ -1,4 +1,8 @@
-"""Finds bounds that a model does not declare: where its density drops to zero for good."""
+"""Finds bounds that a model does not declare: where its density drops to zero for good.
+
+Each entry moves outward on a grid, and an edge is then located by multisection. It counts as a
+bound only if it stays put when the other variables move, and is not due to underflow or rounding.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -54,7 +58,7 @@ class Bound:
 
 
 def log_densities_along(part: Part, bounds: Sequence[Bound], values: Array) -> Array:
-    """`values` has a row of points for each bound's entry."""
+    """Return the log density with each bound's entry in turn at its row of `values`."""
     tries = []
     for bound, row in zip(bounds, values, strict=True):
         moved = np.tile(part.start[bound.name], (len(row), 1))
@@ -65,6 +69,7 @@ def log_densities_along(part: Part, bounds: Sequence[Bound], values: Array) -> A
 
 
 def outward_grid(part: Part, bound: Bound) -> Array:
+    """Return values of the bound's entry, from the start out towards the bound's side."""
     low, high = (end[bound.entry] for end in part.variables[bound.name].bounds)
     coordinates, x = Coordinates({"x": FreeVariable((), "box", low, high)}), part.start[bound.name]
     grid = _REAL_GRID if np.isinf(low) and np.isinf(high) else _LOG_GRID
@@ -91,6 +96,7 @@ def _last_inside(
 
 
 def _simplest(inside: float, outside: float) -> float:
+    """Return the end of a tiny bracket that has the fewest digits, or 0 if the bracket holds it."""
     return 0.0 if inside * outside <= 0 else min(inside, outside, key=lambda x: len(repr(x)))
 
 
@@ -112,7 +118,7 @@ def sides_of(part: Part, most: int) -> list[Bound]:
     return [Bound(name, entry, sign, np.nan) for name, entry in entries for sign in (-1, 1)]
 
 
-def _through(grid: Array, side: Bound, known: Points) -> Array:
+def _extended_to_known(grid: Array, side: Bound, known: Points) -> Array:
     """Add the outermost of the known points to a grid, so that no bound is put short of it."""
     outward = side.sign * known[side.name][:, side.entry]
     furthest = np.max(outward, initial=side.sign * grid[0])
@@ -127,27 +133,29 @@ def find_bounds(part: Part, around: Points, hints: Points) -> list[Bound]:
     if not (sides := sides_of(part, MOST_ENTRIES)):
         return []
     known = take(hints, part.log_density(hints) > -np.inf)
-    positions = np.array([_through(outward_grid(part, side), side, known) for side in sides])
+    positions = np.array(
+        [_extended_to_known(outward_grid(part, side), side, known) for side in sides]
+    )
     (ended,) = np.nonzero(log_densities_along(part, sides, positions[:, -1:])[:, 0] == -np.inf)
     if not len(ended):
         return []
     sides, positions = [sides[k] for k in ended], positions[ended]
-    heights = log_densities_along(part, sides, positions)
-    top = heights.max(axis=1)
-    inside, outside = _last_inside(part, sides, positions, heights > -np.inf)
+    along_axes = log_densities_along(part, sides, positions)
+    highest = along_axes.max(axis=1)
+    inside, outside = _last_inside(part, sides, positions, along_axes > -np.inf)
     ends = zip(sides, inside.tolist(), outside.tolist(), strict=True)
     bounds = [replace(side, at=_simplest(*pair)) for side, *pair in ends]
-    # Far below the top, an edge is a term's underflow, unless it is at a number that someone chose.
-    shallow = log_densities_along(part, sides, inside[:, None])[:, 0] > top - UNDERFLOW
+    # Far below the peak, an edge is a term's underflow, unless it is at a number that was typed.
+    shallow = log_densities_along(part, sides, inside[:, None])[:, 0] > highest - UNDERFLOW
     chosen = np.array([bound.chosen for bound in bounds])
     stretches = log_densities_along(part, sides, np.outer(inside, LAST_STRETCH))
     smooth = np.array([not is_quantised(logs) for logs in stretches])
-    real = bounds_hold(part, bounds, around) & ((shallow & smooth) | chosen)
-    real &= [not bound.excludes(known) for bound in bounds]
+    genuine = bounds_hold(part, bounds, around) & ((shallow & smooth) | chosen)
+    genuine &= [not bound.excludes(known) for bound in bounds]
     start = repeated(part.start, 1)
     edges = [take(bound.beside(start, 0), 0) for bound in bounds]
-    real &= chosen | [not ends_out_of_range(part, part.start, edge) for edge in edges]
-    return [bound for bound, kept in zip(bounds, real, strict=True) if kept]
+    genuine &= chosen | [not ends_out_of_range(part, part.start, edge) for edge in edges]
+    return [bound for bound, kept in zip(bounds, genuine, strict=True) if kept]
 
 
 def with_bounds(

@@ -1,4 +1,4 @@
-"""Whether a density's tail has a finite mass."""
+"""Whether a density's tail has a finite mass, and whether its end is real or due to rounding."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,7 +11,8 @@ from analytic.probing.lines import Variables, along, moved_entries, scale_beside
 from analytic.spec import Array
 from analytic.spec.density import Density, Point, Points, take
 
-# A smaller fall in the log may come from rounding. A larger one is a fall, however noisy.
+# A fall in the log that is below the first may be rounding. One above the second is real, however
+# noisy the density.
 _LEAST_FALL, _PLAIN_FALL = 1e-6, 0.05
 # So near an end, the distance from it has lost digits, which leaves this noise in the log.
 _NOISE_AT_AN_END = 1e-4
@@ -20,14 +21,16 @@ _NOISE_AT_AN_END = 1e-4
 _TOWARDS_INFINITY, _TOWARDS_END = np.array([1e15, 1e30]), np.array([1e-6, 1e-9, 1e-10])
 # A tail is judged only this many factors of e away from the peak.
 _FAR = 8.0
-#: Over a stretch, a bend in the log by less than this is none.
+#: Three log densities lie on a line if the middle one is within this of the chord.
 STRAIGHT = 1e-2
 #: Where `is_quantised` is to look, as multiples of the position at which the density ends.
 LAST_STRETCH = np.linspace(0.5, 1, 257)
-# Steps of this size in the log, up and down so many times, are rounding.
-_STEP, _ZIGZAGS = 1e-3, 6
-# Shares of the way to an edge: where range errors are counted, and what `is_quantised` spans.
-_SHARES, _LENGTHS = (0.0, 0.9, 1.01), (0.02, 0.2, 2.0, 20.0, 200.0)
+# Rounding shows as second differences of this size that change sign this often.
+_LEAST_ZIGZAG, _FEWEST_ZIGZAGS = 1e-3, 6
+# Where overflows are counted, as fractions of the way to an edge.
+_ERROR_FRACTIONS = (0.0, 0.9, 1.01)
+# The lengths of the stretches before an edge that `is_quantised` is tried on.
+_STRETCH_LENGTHS = (0.02, 0.2, 2.0, 20.0, 200.0)
 
 
 def decays(nearer: Array, further: Array, noise: Array | float = 0.0) -> Array:
@@ -50,19 +53,19 @@ def has_finite_mass(
     reaches = _TOWARDS_INFINITY if bound is None else _TOWARDS_END * _share_beside(bound, start)
     ray = (start, step) if bound is None else (bound, start)
     far = along(*ray, reaches, variables)
-    heights = log_density(far)
-    if not np.isfinite(heights).all():
-        beyond = take(far, int(np.isfinite(heights).argmin()))
+    log_densities = log_density(far)
+    if not np.isfinite(log_densities).all():
+        beyond = take(far, int(np.isfinite(log_densities).argmin()))
         end, _ = find_boundary(
             lambda points: np.isfinite(log_density(points)), start, beyond, variables
         )
         reaches = _TOWARDS_END
-        heights = log_density(along(end, start, reaches, variables))
-    logs = heights + np.log(reaches)
+        log_densities = log_density(along(end, start, reaches, variables))
+    logs = log_densities + np.log(reaches)
     nearer, further = logs[:-1], logs[-1]
     # Where digits run out the end is quantised, and any of the points may lie beyond it.
-    lost = not np.isfinite(nearer).all() or np.isnan(further)
-    return bool(lost or decays(nearer, further, _NOISE_AT_AN_END).any())
+    undecidable = not np.isfinite(nearer).all() or np.isnan(further)
+    return bool(undecidable or decays(nearer, further, _NOISE_AT_AN_END).any())
 
 
 def _share_beside(bound: Point, start: Point) -> float:
@@ -93,20 +96,23 @@ def fails_to_decay(reach: Array, logs: Array, noise: Array, outermost: Array) ->
     found = np.zeros(logs.shape[1], dtype=bool)
     columns = np.arange(logs.shape[1])
     for order, sign in ((slice(None), 1), (slice(None, None, -1), -1)):
-        out, heights, sensitivity = sign * reach[order], logs[order], noise[order]
+        out, log_densities, sensitivity = sign * reach[order], logs[order], noise[order]
         (outer,) = np.nonzero(outermost[order] & (out > _FAR))
         if not len(outer):
             continue
-        last = outer[np.argmax(heights[outer] - sensitivity[outer, None], axis=0)]
+        # Compare the highest outermost node with the node at about 0.85 of its distance.
+        last = outer[np.argmax(log_densities[outer] - sensitivity[outer, None], axis=0)]
         inwards = np.maximum(np.searchsorted(out, 0.85 * out) - 1, 0)
         before = inwards[last]
-        nearer, further = heights[before, columns], heights[last, columns]
+        nearer, further = log_densities[before, columns], log_densities[last, columns]
         level = ~decays(nearer, further, 2 * (sensitivity[last] + sensitivity[before]))
         for column in np.flatnonzero(np.isfinite(nearer - further) & level):
             stretch = np.arange(before[column], last[column] + 1)
             three = np.array([inwards[inwards[stretch]], inwards[stretch], stretch])
             noises = sensitivity[three].sum(axis=0)
-            found[column] |= _straight_and_level(out[three], heights[three, column], noises).any()
+            found[column] |= _straight_and_level(
+                out[three], log_densities[three, column], noises
+            ).any()
     return found
 
 
@@ -120,17 +126,22 @@ def _straight_and_level(reach: Array, logs: Array, noise: Array) -> Array:
 def is_quantised(logs: Array) -> bool:
     """Whether evenly spaced log densities begin smooth, and end in the steps that rounding leaves.
 
-    So a model ends that computes 1 - p for a p near 1. A real bound is approached smoothly.
+    That is how a model ends if it computes 1 - p for a p near 1. A real bound is approached
+    smoothly.
     """
     if not np.isfinite(logs[: len(logs) // 2]).all():
         return False
 
     def zigzags(stretch: Array) -> int:
         bends = np.diff(stretch, 2)
-        signs = np.sign(bends[np.isfinite(bends) & (np.abs(bends) > _STEP + rounding(stretch[2:]))])
+        signs = np.sign(
+            bends[np.isfinite(bends) & (np.abs(bends) > _LEAST_ZIGZAG + rounding(stretch[2:]))]
+        )
         return int(np.count_nonzero(np.diff(signs)))
 
-    return zigzags(logs[len(logs) // 2 :]) >= _ZIGZAGS and not zigzags(logs[: len(logs) // 4])
+    return zigzags(logs[len(logs) // 2 :]) >= _FEWEST_ZIGZAGS and not zigzags(
+        logs[: len(logs) // 4]
+    )
 
 
 def ends_out_of_range(density: Density, inside: Point, edge: Point) -> bool:
@@ -140,11 +151,13 @@ def ends_out_of_range(density: Density, inside: Point, edge: Point) -> bool:
     has begun at `inside` already, it is told from a harmless one by its quantisation.
     """
     line = partial(along, inside, edge, variables=density.variables)
-    *before, beyond = (density.range_errors(line(np.array([share]))) or 0 for share in _SHARES)
+    *before, beyond = (
+        density.range_errors(line(np.array([share]))) or 0 for share in _ERROR_FRACTIONS
+    )
     if beyond > min(before):
         return True
     # Python's `math` underflows silently, and then refuses the log of 0.
-    if not (beyond or np.isnan(density.log_density(line(np.array(_SHARES[-1:])))[0])):
+    if not (beyond or np.isnan(density.log_density(line(np.array(_ERROR_FRACTIONS[-1:])))[0])):
         return False
-    stretches = (1 - length * (1 - LAST_STRETCH) for length in _LENGTHS)
+    stretches = (1 - length * (1 - LAST_STRETCH) for length in _STRETCH_LENGTHS)
     return any(is_quantised(density.log_density(line(shares))) for shares in stretches)

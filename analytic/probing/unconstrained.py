@@ -1,4 +1,4 @@
-"""A density's continuous variables as unconstrained numbers, under any constraint of its language.
+"""A density's continuous variables as unconstrained coordinates, under any constraint.
 
 `Coordinates` serve where the declared support is the true one. An ordered vector, a bound that is
 another variable, or a support that only the language knows takes the language's own transform.
@@ -17,7 +17,7 @@ _PROBES, _PROBE_STEP = 32, 2.0
 
 
 def count_parameters(density: Metered) -> int:
-    """Return how many unconstrained numbers the continuous variables take."""
+    """Return how many scalar parameters the continuous variables have."""
     others = [name for name, variable in density.variables.items() if variable.support == "other"]
     transform = density.part.source.transform if others else None
     own = sum(transform.start[name].size for name in others) if transform else 0
@@ -25,7 +25,10 @@ def count_parameters(density: Metered) -> int:
 
 
 class Unconstrained:
-    """Rows of coordinates: first those of `Coordinates`, and then the language's."""
+    """Maps rows of unconstrained coordinates (`free`) to points, and back by `locate`.
+
+    The columns are first those of `Coordinates`, and then those of the language's transform.
+    """
 
     #: What an approximation of the density may leave in a result.
     error = 0.0
@@ -39,9 +42,13 @@ class Unconstrained:
             for name, v in density.variables.items()
         }
         self._coordinates = Coordinates(variables)
-        self._own = self._by_language()
-        self._coordinates = Coordinates({n: v for n, v in variables.items() if n not in self._own})
-        self._ends = np.cumsum([self._coordinates.size, *(self._base[n].size for n in self._own)])
+        self._by_transform = self._needing_transform()
+        self._coordinates = Coordinates(
+            {n: v for n, v in variables.items() if n not in self._by_transform}
+        )
+        self._ends = np.cumsum(
+            [self._coordinates.size, *(self._base[n].size for n in self._by_transform)]
+        )
         self.size = int(self._ends[-1])
 
     @property
@@ -54,7 +61,7 @@ class Unconstrained:
             raise Stopped(f"the support of {self.names} is not known")
         return transform
 
-    def _by_language(self) -> list[str]:
+    def _needing_transform(self) -> list[str]:
         """Return the variables that need the language's transform, and those that it reads."""
         density, part, rng = self.density, self._part, np.random.default_rng(0)
         others = {name for name, v in density.variables.items() if v.support == "other"}
@@ -67,10 +74,12 @@ class Unconstrained:
         transform, start = self._transform, repeated(part.base, _PROBES)
         self._base: Point = take(transform.unconstrained(start), 0)
         base, needed = repeated(self._base, _PROBES), set(others)
+        # A variable needs it if values within its declared bounds break the true constraint.
         for name in self._coordinates.bijectors:
             moved = part.embed(filled(part, {name: probes[name]}, _PROBES))
             if np.isnan(transform.unconstrained(moved)[name]).any():
                 needed.add(name)
+        # Move each variable's coordinates in turn, to see which other variables' maps read them.
         at_base, reads = transform.constrained(base), {name: {name} for name in base}
         for name, values in base.items():
             shifted = transform.constrained(base | {name: values + rng.normal(size=values.shape)})
@@ -88,29 +97,35 @@ class Unconstrained:
 
     def _free_of_language(self, free: Array) -> Points:
         columns = np.split(free, self._ends[:-1], axis=1)[1:]
-        own = zip(self._own, columns, strict=True)
+        own = zip(self._by_transform, columns, strict=True)
         shaped = {name: values.reshape(len(free), *self._base[name].shape) for name, values in own}
         return repeated(self._base, len(free)) | shaped
 
     def points(self, free: Array) -> dict[str, Array]:
         points = self._coordinates.to_points(free)
-        if self._own:
+        if self._by_transform:
             values = self._transform.constrained(self._free_of_language(free))
-            points |= self._part.select({name: values[name] for name in self._own})
+            points |= self._part.select({name: values[name] for name in self._by_transform})
         return {name: points[name] for name in self.density.variables}
 
     def locate(self, points: Points) -> Array:
         count = count_of(points)
         columns = [self._coordinates.to_free(points)]
-        if self._own:
-            own = filled(self._part, {name: points[name] for name in self._own}, count)
+        if self._by_transform:
+            own = filled(self._part, {name: points[name] for name in self._by_transform}, count)
             free = self._transform.unconstrained(self._part.embed(own))
-            columns += [free[name].reshape(count, -1) for name in self._own]
+            columns += [free[name].reshape(count, -1) for name in self._by_transform]
         return np.hstack(columns)
 
     def log_jacobian(self, free: Array) -> Array:
-        logs = self._transform.log_jacobians(self._free_of_language(free)) if self._own else {}
-        return sum((logs[name] for name in self._own), self._coordinates.log_jacobian(free))
+        logs = (
+            self._transform.log_jacobians(self._free_of_language(free))
+            if self._by_transform
+            else {}
+        )
+        return sum(
+            (logs[name] for name in self._by_transform), self._coordinates.log_jacobian(free)
+        )
 
     def log_density_and_noise(
         self, free: Array, points: Points | None = None
@@ -121,6 +136,6 @@ class Unconstrained:
         return logs + self.log_jacobian(free), rounding(sizes, self.density.epsilon)
 
     def safe_log_density(self, free: Array) -> Array:
-        """Return lower bounds, since rounding can make a far point look high."""
+        """Return the log density less its rounding, which can make a far point look high."""
         logs, noise = self.log_density_and_noise(free)
         return np.where(np.isfinite(logs - noise), logs - noise, -np.inf)

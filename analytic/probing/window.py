@@ -1,4 +1,8 @@
-"""The range of a count's values outside which a sum has less mass than its rounding."""
+"""The window of a count: the range of its values outside which a sum has negligible mass.
+
+`first_window` is centred on a mode. After each sum, the caller asks `widened` for a larger one,
+until it stops growing.
+"""
 
 from collections.abc import Mapping
 
@@ -12,7 +16,7 @@ from analytic.probing.tails import decays
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Point, repeated
 
-# An entry with very many states is summed only where it has mass, at first so far from its mode.
+# The half-width of the first window, for an entry that has too many states to sum over all.
 _FIRST_REACH = 12
 # What is left out of a sum, even weighed by its squared distance, is below the rounding.
 _LEFT_OUT = 1e-14
@@ -41,7 +45,7 @@ class Window(DiscreteEntries):
         return self.vectors(repeated(point, 1))[0]
 
     def log_density(self, point: Point, vectors: Array) -> Array:
-        """Return the log density with the other variables as in `point`, or NaN if it is lost."""
+        """Return the log density with the other variables as in `point`; NaN if it is too noisy."""
         inside = np.clip(
             np.round(vectors), np.maximum(self.low, -(2**31)), np.minimum(self.high, 2**31)
         )
@@ -51,6 +55,7 @@ class Window(DiscreteEntries):
         return np.where(np.all(inside == np.round(vectors), axis=1), logs, -np.inf)
 
     def first_window(self) -> tuple[Array, Array]:
+        """Return each entry's lowest and highest value, around a mode found by line searches."""
         start = self.density.start
         position, wide = self.vector(start), self.wide
         for direction in np.tile(np.eye(len(position))[wide], (2, 1)):
@@ -67,13 +72,14 @@ class Window(DiscreteEntries):
         vectors[1:, entry] = edge + sign * _GRID
         logs = self.log_density(point, vectors)
         distance = np.abs(vectors[1:, entry] - middle[entry])
-        per_log = logs[1:] - logs[0] + np.log(distance)
-        seen = per_log[np.isfinite(per_log)]
-        if len(seen) == len(per_log) and not decays(seen[-10], seen[-1], _NOISE_FAR_OUT):
+        # The mass per unit of log distance, relative to the likeliest point.
+        log_masses = logs[1:] - logs[0] + np.log(distance)
+        seen = log_masses[np.isfinite(log_masses)]
+        if len(seen) == len(log_masses) and not decays(seen[-10], seen[-1], _NOISE_FAR_OUT):
             raise improper(self.names, "its terms do not decay fast enough")
         # A rise, however low, may lead to a narrow mode between the grid points.
         rising = np.diff(logs[1:], prepend=np.inf) > 1 + 1e-6 * np.abs(logs[1:])
-        matters = per_log + 2 * np.log(distance) > np.log(_LEFT_OUT)
+        matters = log_masses + 2 * np.log(distance) > np.log(_LEFT_OUT)
         return float(_GRID[matters | rising].max(initial=0))
 
     def widened(

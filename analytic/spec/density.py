@@ -112,9 +112,9 @@ class LogFactor:
 
 @dataclass(frozen=True, eq=False)
 class Transform:
-    """A map from unconstrained numbers onto the variables' supports, over batches of points.
+    """A map from unconstrained parameters onto the variables' supports, over batches of points.
 
-    Each variable has unconstrained numbers of its own, in a shape that may differ from its shape.
+    Each variable has its own unconstrained parameters, in a shape that may differ from its own.
     Their map may depend on earlier variables, as a bound can. A discrete variable is left as it is.
     The map is one to one, except that PyMC's angles and Stan's unit vectors repeat.
 
@@ -134,7 +134,7 @@ class Transform:
     log_jacobians: Callable[[Points], Points]
 
     def log_jacobian(self, free: Points) -> Array:
-        """Return what turns the log density into that of the unconstrained numbers."""
+        """Return what turns the log density into that of the unconstrained parameters."""
         return sum(self.log_jacobians(free).values(), np.zeros(count_of(free)))
 
 
@@ -156,7 +156,7 @@ class Density(ABC):
 
     @abstractmethod
     def log_density(self, points: Points) -> Array:
-        """Return a number for each point."""
+        """Return the log density at each point."""
 
     def log_density_and_size(self, points: Points) -> tuple[Array, Array]:
         """Also return the total size of the terms that were added, which bounds the rounding."""
@@ -168,11 +168,11 @@ class Density(ABC):
         return None
 
     def gradient_in(self, names: Collection[str], points: Points) -> Points | None:
-        """Return it in at least these variables, which may take less work."""
+        """Return the gradient in at least these variables, which may take less work."""
         return self.gradient(points)
 
     def further_work(self, logs: Array) -> float:
-        """Return what computing these log densities took, beyond the usual for so many points."""
+        """Return the work that these log densities took, beyond the usual `cost` of each."""
         return 0.0
 
     def range_errors(self, points: Points) -> int | None:
@@ -184,7 +184,7 @@ class Density(ABC):
 
     @property
     def transform(self) -> Transform | None:
-        """The language's own map from unconstrained numbers, if it has one."""
+        """The language's own map from unconstrained parameters, if it has one."""
         return None
 
     @property

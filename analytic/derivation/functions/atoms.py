@@ -1,4 +1,4 @@
-"""Sampled marginals that have point masses: of integers, and of a partly level function."""
+"""Sampled marginals that have point masses: of integers, or of a function like max(x, 0)."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -11,14 +11,12 @@ from analytic.distributions.categorical import Categorical
 from analytic.distributions.replicated import REPLICATES, ReplicatedWeights, WeightedMarginal
 from analytic.spec import Array
 
-# Fewer points than this between the point masses give no density.
-_FEWEST = 1_000
-# Point masses are looked for among so many of the values.
-_TRIED = 20_000
+_FEWEST_FOR_A_DENSITY = 1_000
+_VALUES_SEARCHED = 20_000
 
 
 def _errors(masses: Array, count: int) -> Array:
-    """From each replicate's masses, on the last two axes, return the errors of those below each."""
+    """Return the CDF's standard errors, from masses with the last axes replicate and state."""
     below = np.cumsum(np.insert(masses, 0, 0, axis=-1), axis=-1)
     deviations = below - below[..., -1:] * below.sum(axis=-2, keepdims=True)
     # An event that no point met may still have about one point's share.
@@ -48,14 +46,14 @@ class EstimatedTable(Categorical):
 
 
 def at_atoms(values: Array, weights: ReplicatedWeights) -> Array:
-    """Flag the values that occur in two replicates, which a continuous number would not."""
-    rows = np.random.default_rng(0).integers(len(values), size=min(len(values), _TRIED))
+    """Flag the values that occur in two replicates, as a continuous variable's would not."""
+    rows = np.random.default_rng(0).integers(len(values), size=min(len(values), _VALUES_SEARCHED))
     some, first = values[rows], weights.replicate[rows] % 2 == 0
     return np.isin(values, np.intersect1d(some[first], some[~first]))
 
 
 class EmpiricalMarginal(Distribution):
-    """One number's weighted empirical CDF. Its density is that between the point masses."""
+    """A scalar's weighted empirical CDF. Its density is that of the continuous part."""
 
     shape = ()
 
@@ -82,8 +80,9 @@ class EmpiricalMarginal(Distribution):
 
     @cached_property
     def _between(self) -> tuple[float, Distribution | None]:
+        """The mass of the continuous part, and its distribution."""
         free = ~at_atoms(self._values, self._weights)
-        if free.sum() < _FEWEST:
+        if free.sum() < _FEWEST_FOR_A_DENSITY:
             return 0.0, None
         shares, rest = self._weights.fine * free, self._values[free]
         weights = replace(self._weights, fine=shares / shares.sum())

@@ -1,4 +1,8 @@
-"""A function that is linear in a Normal block is Normal too, as a non-centred effect is."""
+"""A function that is linear in a Normal block is Normal too, as a non-centred effect is.
+
+Linearity is tested numerically, as additivity in the block's standard Normal scores. The function's
+marginal is then a mixture of Normals over the nodes, and needs no sampling.
+"""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -18,12 +22,12 @@ from analytic.spec.density import Points, count_of, take
 
 #: The fewest points that the functions are tried at.
 TRIES = 32
-# In standard deviations of a function. Any real curvature is far larger.
-_LINEAR = 1e-8
+# Relative to a function's own change. Any real curvature is far larger.
+_LARGEST_MISFIT = 1e-8
 # Evaluations of the functions at one node, times the numbers in each.
 _MOST_WORK = 2e6
-# They are also tried at up to so many nodes that have more than this weight.
-_NODES, _LIGHT = 256, 1e-8
+# The nodes at which linearity is tested.
+_MOST_NODES, _LEAST_WEIGHT = 256, 1e-8
 
 #: From points of the whole model, the values of some named functions.
 type Functions = Callable[[Points], Points]
@@ -35,10 +39,10 @@ class _Linear:
     def __init__(self, group: Solution, functions: Functions, rng: np.random.Generator) -> None:
         self.group, self.functions, self.rng = group, functions, rng
         weights = group.nodes.weights
-        (eligible,) = np.nonzero(weights.fine > _LIGHT)
-        spread = eligible[np.linspace(0, len(eligible) - 1, _NODES).astype(int)]
-        few = int(np.clip(_MOST_WORK / group.plan.left.cost, TRIES, _NODES))
-        rows = np.r_[weights.systematic_sample(TRIES), spread[:: _NODES // few]][: few + TRIES]
+        (eligible,) = np.nonzero(weights.fine > _LEAST_WEIGHT)
+        spread = eligible[np.linspace(0, len(eligible) - 1, _MOST_NODES).astype(int)]
+        few = int(np.clip(_MOST_WORK / group.plan.left.cost, TRIES, _MOST_NODES))
+        rows = np.r_[weights.systematic_sample(TRIES), spread[:: _MOST_NODES // few]][: few + TRIES]
         (self.block,), self.centred = group.plan.levels[0].given(group.at_nodes(rows))
         self.means = self.values(self.centred)
         self.width = sum(mean.shape[1] for mean in self.means.values())
@@ -71,7 +75,8 @@ class _Linear:
                 n
                 for n in names
                 if np.all(
-                    np.abs(misfits[n]) < _LINEAR * (changes[n] + np.median(changes[n], axis=0))
+                    np.abs(misfits[n])
+                    < _LARGEST_MISFIT * (changes[n] + np.median(changes[n], axis=0))
                 )
                 and changes[n].all()
             }
@@ -89,7 +94,11 @@ class _Linear:
         return {name: np.array([means[name], np.sqrt(squares[name])]) for name in means}
 
     def colourings(self, names: set[str]) -> Mapping[str, Array]:
-        """Scores may share a colour if no entry reads two of them, as other signs would show."""
+        """Return for each function a colour for each score, so that few moves give its variance.
+
+        Scores may share a colour if no entry of the function reads two of them. Then random signs
+        of the scores leave the variance unchanged, which is the test.
+        """
         size, found = self.block.scores, dict[str, Array]()
         most = _MOST_WORK / (self.group.part.cost + self.width)
         if size <= most:
@@ -98,7 +107,9 @@ class _Linear:
         if colours.max() + 1 <= min(most, size - 1):
             signs = self.rng.choice([-1.0, 1.0], (len(self.block), size))
             plain, signed = (self.moments(self.centred, colours, steps) for steps in (1, signs))
-            found |= {n: colours for n in names if np.allclose(plain[n], signed[n], _LINEAR, 0)}
+            found |= {
+                n: colours for n in names if np.allclose(plain[n], signed[n], _LARGEST_MISFIT, 0)
+            }
         return found
 
 

@@ -1,4 +1,8 @@
-"""The marginals of any functions of a posterior, each with its error."""
+"""The marginals of any functions of a posterior, each with its error.
+
+A function that is linear in a Normal block is a mixture of Normals (`linear`). Any other is
+evaluated at quasi-Monte Carlo points of the posterior (`sample`), until its error is small enough.
+"""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -17,17 +21,17 @@ from analytic.probing.states import in_every_state
 from analytic.spec import Array
 from analytic.spec.density import joined, repeated
 
-# Points in one replicate: at least, at first and at most. Each round has four times as many.
-_FEWEST, _FIRST, _MOST = 2**6, 2**13, 2**16
+# In one replicate. Each round has four times as many as the last.
+_FEWEST_POINTS, _FIRST_POINTS, _MOST_POINTS = 2**6, 2**13, 2**16
 # The values that are kept, and the widest range of integers that gets a table of masses.
 _MOST_NUMBERS, _WIDEST_RANGE = 2e7, 1_000
-# What a quantile costs, in the unit of effort.
-_QUANTILE = 60
+_QUANTILE_COST = 60
 # Points with less than this share of the mass in all may be undefined, as after an overflow.
 _NEGLIGIBLE = 1e-9
-# Point masses count from this share in all. A quadrature's two rules agree to the second number on
-# a function that is smooth in what it integrates.
-_SMALLEST_ATOMS, _SMOOTH = 1e-4, 1e-5
+# Point masses are ignored if they have less than this share in all.
+_SMALLEST_ATOMS = 1e-4
+# A quadrature's two rules agree this well on a function that is smooth in its parameters.
+_SMOOTH_ERROR = 1e-5
 
 
 class FunctionMarginal(NamedTuple):
@@ -49,9 +53,9 @@ def _entry(values: Array, weights: ReplicatedWeights, moments: tuple[Array, Arra
 
 def _estimated(values: Array, weights: ReplicatedWeights) -> tuple[Distribution, float] | None:
     """Return the marginals of the columns, unless they are undefined where there is mass."""
-    if weights.fine @ (lost := ~np.isfinite(values)).any(axis=1) > _NEGLIGIBLE:
+    if weights.fine @ (undefined := ~np.isfinite(values)).any(axis=1) > _NEGLIGIBLE:
         return None
-    values = np.where(lost, values[weights.fine.argmax()], values)
+    values = np.where(undefined, values[weights.fine.argmax()], values)
     # From a typical value, so that a far location costs the variance no digits.
     middle = np.median(values[weights.systematic_sample(TRIES + 1)], axis=0)
     offsets, variances = weights.moments(values - middle, np.zeros(values.shape), signed=True)
@@ -74,14 +78,16 @@ def _sampled(
 ) -> dict[str, tuple[Distribution, float]]:
     """Add points until each error is within `aim`, or the `affordable` number is reached."""
     most = np.clip(
-        min(affordable, _MOST_NUMBERS / sum(sizes.values())) / REPLICATES, _FEWEST, _MOST
+        min(affordable, _MOST_NUMBERS / sum(sizes.values())) / REPLICATES,
+        _FEWEST_POINTS,
+        _MOST_POINTS,
     )
     most, done = 2 ** int(np.log2(most)), 0
     footprint = posterior.whole.width + sum(sizes.values())
     columns: dict[str, list[Array]] = {name: [] for name in sizes}
-    shares, numbers, found = list[Array](), list[Array](), {}
+    shares, replicates, found = list[Array](), list[Array](), {}
     while columns and done < most:
-        added = min(max(4 * done, _FIRST), most) - done
+        added = min(max(4 * done, _FIRST_POINTS), most) - done
         for replicate in range(REPLICATES):
             for rows in batches(added, footprint):
                 count = rows.stop - rows.start
@@ -90,9 +96,9 @@ def _sampled(
                 for name, parts in columns.items():
                     parts.append(np.reshape(values[name], (count, -1)).astype(float))
                 shares.append(own)
-                numbers.append(np.full(count, replicate))
+                replicates.append(np.full(count, replicate))
         done, fine = done + added, np.concatenate(shares) / sum(map(np.sum, shares))
-        weights = ReplicatedWeights(fine, fine, fine < 0, replicate=np.concatenate(numbers))
+        weights = ReplicatedWeights(fine, fine, fine < 0, replicate=np.concatenate(replicates))
         for name in [*columns]:
             if estimate := _estimated(np.concatenate(columns[name]), weights):
                 found[name] = estimate
@@ -107,6 +113,7 @@ def _sampled(
 def _linear(
     posterior: JointPosterior, functions: Functions
 ) -> dict[str, tuple[Distribution, float]]:
+    """Return the marginals of the functions that are linear in some group's Normal block."""
     rng, whole = np.random.default_rng(0), posterior.whole
     count = max(TRIES, cheap_count(whole.cost + sum(g.footprint for g in posterior.solved)))
     elsewhere = repeated(whole.base, count)
@@ -116,7 +123,7 @@ def _linear(
     found: dict[str, tuple[Distribution, float]] = {}
     for group in () if posterior.unsolved else posterior.solved:
         own = linear_marginals(group, functions, joined(elsewhere, states), rng).items()
-        found |= {name: each for name, each in own if group.sampled or each[1] < _SMOOTH}
+        found |= {name: each for name, each in own if group.sampled or each[1] < _SMOOTH_ERROR}
     return found
 
 
@@ -141,7 +148,7 @@ def function_marginals(
     linear = _linear(posterior, functions) if shapes and not random else {}
     sizes = {name: int(np.prod(shape)) for name, shape in shapes.items() if name not in linear}
     for group in posterior.solved:
-        cost += _QUANTILE * (group.collapsed_scores + 1)
+        cost += _QUANTILE_COST * (group.collapsed_scores + 1)
         cost += group.plan.left.cost * bool(group.plan.levels and group.nodes.points)
     cost += posterior.whole.cost + sum(sizes.values())
     found = linear | (

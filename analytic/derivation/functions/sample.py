@@ -19,7 +19,7 @@ _TEMPERED = 0.7
 
 
 def _scores_of(nodes: Nodes) -> int:
-    """Return how many numbers choose a value of what was left."""
+    """Return how many Normal scores it takes to choose a value of the variables that were left."""
     return nodes.from_uniforms[0] if nodes.from_uniforms else min(len(nodes.points), 1)
 
 
@@ -53,6 +53,7 @@ def weighted_points(
     size = min(sum(sizes), stats.qmc.Sobol.MAXDIM)
     scores = special.ndtri(sobol(size, first, count, (5, replicate)).T)
     scores = np.hstack([scores, rng.normal(size=(count, sum(sizes) - size))])
+    # The scores are drawn too wide, and importance weights correct that.
     scale = widening(sum(sizes))
     weights = np.exp(np.sum(np.log(scale) + scores**2 * (1 - scale**2) / 2, axis=1))
     parts = np.split(scale * scores, np.cumsum(sizes)[:-1], axis=1)

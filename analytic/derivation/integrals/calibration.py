@@ -1,4 +1,4 @@
-"""A few nodes of quasi-Monte Carlo, with weights that let them stand for all.
+"""A small subset of quasi-Monte Carlo's nodes, with weights that let it stand for all of them.
 
 The weights reproduce the nodes' moments, so they average a polynomial exactly and a smooth function
 nearly so. That is the regression estimator of a survey (Deville and Särndal, 1992).
@@ -17,13 +17,12 @@ from analytic.numerics.batches import batches
 from analytic.numerics.polynomials import highest_degree, monomials
 from analytic.spec import Array
 
-_NODES_A_TERM, _MOST_TERMS = 5, 500
+_NODES_PER_TERM, _MOST_TERMS = 5, 500
 # A higher one swings between the nodes, and makes large weights of both signs.
 _HIGHEST_DEGREE = 8
-# Beyond so many sds a coordinate grows only as its log, lest a heavy tail decide the fit.
-_LINEAR = 4.0
-# A term counts if the others leave this share of it.
-_INDEPENDENT = 1e-13
+# Beyond this many sds a coordinate grows only as its log, lest a heavy tail decide the fit.
+_LINEAR_SDS = 4.0
+_RANK_TOLERANCE = 1e-13
 _LEAST_WEIGHT = 1e-9
 
 
@@ -36,9 +35,10 @@ def stratified_sample(coordinates: Array, chances: Array, count: int) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class SpreadSample:
-    """Some `chosen` nodes, with the weights of their `design`, and what a polynomial needs.
+    """A stratified sample of the nodes that oversamples the tails, to fit a polynomial at.
 
-    `scores` has a column of standardised coordinates for every node.
+    `chosen` are its rows, and `design` their design weights, as in a survey. `scores` has a column
+    of `standardised` coordinates for every node.
     """
 
     standardised: Callable[[Array], Array]
@@ -48,19 +48,19 @@ class SpreadSample:
     design: Array
 
     @classmethod
-    def of(cls, free: Array, weights: Weights, count: int, emphasis: Array | float = 1) -> Self:
+    def of(cls, free: Array, weights: Weights, count: int, tilt: Array | float = 1) -> Self:
         free = np.where((weights.fine[:, None] > 0) & np.isfinite(free), free, 0.0)
         centre = weights.fine @ free
         root = np.linalg.qr((free - centre) * np.sqrt(weights.fine)[:, None], mode="r").T
 
         def standardised(rows: Array) -> Array:
-            return np.arcsinh(np.linalg.solve(root, (rows - centre).T) / _LINEAR)
+            return np.arcsinh(np.linalg.solve(root, (rows - centre).T) / _LINEAR_SDS)
 
         scores = standardised(free)
         # The tails are oversampled, since a polynomial is least sure there.
-        chances = weights.fine * emphasis * (1 + np.mean((_LINEAR * scores) ** 2, axis=0)) ** 3
+        chances = weights.fine * tilt * (1 + np.mean((_LINEAR_SDS * scores) ** 2, axis=0)) ** 3
         chosen = stratified_sample(scores.T, chances, count)
-        terms = min(count / _NODES_A_TERM, _MOST_TERMS)
+        terms = min(count / _NODES_PER_TERM, _MOST_TERMS)
         degree = min(highest_degree(len(root), terms), _HIGHEST_DEGREE)
         return cls(standardised, scores, degree, chosen, weights.fine[chosen] / chances[chosen])
 
@@ -71,7 +71,7 @@ class SpreadSample:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class CalibratedWeights(Weights):
-    """The weights of calibrated nodes in a mixture, which cannot have the few negative ones."""
+    """Calibrated weights for a mixture, with the few negative ones raised to about 0."""
 
     by_replicate: Array
 
@@ -82,7 +82,7 @@ class CalibratedWeights(Weights):
         return cls(shares, shares, shares < 0, by_replicate=by_replicate)
 
     def rule_errors(self, rows: Array, values: Array) -> Array:
-        """Add what making them positive has changed to the standard error."""
+        """Return the standard error, plus the bias from raising the negative weights."""
         sums = self.by_replicate[:, rows] @ (values - self.fine[rows] @ values)
         return np.std(sums, axis=0, ddof=1) * np.sqrt(REPLICATES) + np.abs(sums.sum(axis=0))
 
@@ -104,13 +104,13 @@ def calibrated(free: Array, weights: ReplicatedWeights, count: int) -> tuple[Arr
     # Pivoting is slow, so it is left to the small triangular factor.
     basis, upper = linalg.qr((terms * roots).T, mode="economic")
     rotation, upper, order = linalg.qr(upper, pivoting=True)
-    rank = int(np.sum(np.abs(np.diag(upper)) > _INDEPENDENT * abs(upper[0, 0])))
+    rank = int(np.sum(np.abs(np.diag(upper)) > _RANK_TOLERANCE * abs(upper[0, 0])))
     basis = basis @ rotation[:, :rank]
     totals = linalg.solve_triangular(upper[:rank, :rank], np.asarray(moments)[order[:rank]], "T")
 
     def reproducing_without(replicate: int) -> Array:
         left_out = np.arange(count) % REPLICATES == replicate
-        gram = (1 + _INDEPENDENT) * np.eye(rank) - basis[left_out].T @ basis[left_out]
+        gram = (1 + _RANK_TOLERANCE) * np.eye(rank) - basis[left_out].T @ basis[left_out]
         return roots * ~left_out * (basis @ np.linalg.solve(gram, totals.sum(axis=1)))
 
     shares, without = roots * (basis @ totals).T, [*map(reproducing_without, range(REPLICATES))]

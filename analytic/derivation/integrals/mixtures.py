@@ -22,18 +22,18 @@ from analytic.spec.density import Points
 # A mixture whose two rules agree this well is good to many more digits.
 _SMOOTH = 1e-6
 # The error allowed in each panel, and a cautious bound on that of a whole CDF.
-_TOLERANCE, _ERROR = 1e-11, 1e-9
+_TOLERANCE, _CDF_ERROR = 1e-11, 1e-9
 # About how many evaluations one value's quadrature takes.
 _EVALUATIONS = 4_000
 # Panels beyond the outermost that have this share of the mass are left out.
 _NEGLIGIBLE = 1e-15
 
-#: From values of the number that was left, the variable's conditional at each.
+#: From values of the one parameter that was left, the variable's conditional at each.
 type Given = Callable[[Points], Distribution]
 
 
 class ContinuousMixture(MixtureDistribution):
-    """A mixture over one integrated number, whose marginal is `mixing`."""
+    """A mixture over one integrated parameter, whose marginal is `mixing`."""
 
     def __init__(
         self, components: Parametric, weights: Weights, mixing: QuadratureMarginal, given: Given
@@ -65,7 +65,7 @@ class ContinuousMixture(MixtureDistribution):
         return self._given(self._mixing.points_at(distinct)).take(row * self.size + entry)
 
     def _integrals(self, x: Array, entry: Array, units: Array | None = None) -> Array:
-        """Return the CDFs, or with `units` the densities times those."""
+        """Return the CDFs by quadrature, or the densities times `units` if those are given."""
 
         def integrand(line: Array, t: Array) -> tuple[Array, Array, Array]:
             conditionals = self._conditionals(t, entry[line])
@@ -81,6 +81,7 @@ class ContinuousMixture(MixtureDistribution):
         return np.exp(panels.log_totals[:, -1])
 
     def _densities(self, x: Array, entry: Array) -> Array:
+        """Integrate each density in units of the marginal's rough width, so that it is about 1."""
         low, high = (self.quantiles_across(special.ndtr(z), entry) for z in (-1, 1))
         units = np.median(high - low, axis=0) + np.subtract(*np.quantile(high, [0.75, 0.25], 0))
         return self._integrals(x, entry, units) / units
@@ -98,7 +99,7 @@ class ContinuousMixture(MixtureDistribution):
     def cdf_error_at(self, x: Array, entry: Array) -> Array:
         if not self._too_few_nodes:
             return super().cdf_error_at(x, entry)
-        return np.full(np.shape(x), _ERROR)
+        return np.full(np.shape(x), _CDF_ERROR)
 
     def thinned(self, count: int) -> Distribution:
         return self if self._too_few_nodes else super().thinned(count)

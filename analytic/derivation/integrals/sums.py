@@ -54,12 +54,14 @@ class _Summed(Metered):
 
 
 def _masses(values: Array, shares: Array) -> Categorical:
+    """Return each column's table of masses, from rows of states and their shares."""
     states = np.unique(values)
     columns = [np.bincount(np.searchsorted(states, v), shares, len(states)) for v in values.T]
     return Categorical(states, np.array(columns))
 
 
 def _over(density: Metered, states: Points, hints: Points, integrator: Integrator) -> Nodes:
+    """Integrate the sum over `states`, and split each node into one for each state."""
     total = _Summed(density, states)
     outer = integrator(total, hints) if total.variables else single_node(total)
     if len(outer) * count_of(states) > _MOST_NODES * density.effort.scale:

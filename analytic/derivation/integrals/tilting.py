@@ -1,4 +1,7 @@
-"""Nodes that are placed for a density times a factor, where a mean comes from a light region."""
+"""A density times a factor, whose integral has nodes in the tail that some mean comes from.
+
+This is importance sampling with a tilted proposal: `reweighted` divides the factor out again.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -29,7 +32,7 @@ class Tilted(Metered):
         return logs + factors, sizes + _FEWER_DIGITS * (1 + factors)
 
     def reweighted(self, own: Nodes, plain: Nodes) -> Nodes:
-        """Return the `plain` density's nodes, moved to the points of this one's `own`."""
+        """Return nodes of the `plain` density, at the points of the tilted one's `own` nodes."""
         old, inverse = own.weights, np.exp(-np.nan_to_num(self._log_factor(own.points), posinf=0.0))
         fine, coarse = (shares * inverse / (shares @ inverse) for shares in (old.fine, old.coarse))
 

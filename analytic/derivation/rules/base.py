@@ -19,7 +19,7 @@ from analytic.spec.density import FreeVariable, Points, count_of, joined, take
 
 #: A kernel is called improper only if it holds for steps of `away` up to this.
 DIVERGENT_REACH = 25.0
-# Enough to come from a scale of 1 to one of 1e20, and then to settle.
+# Refits: enough to come from a scale of 1 to one of 1e20, and then to settle.
 _MOST_PASSES = 7
 
 
@@ -61,12 +61,12 @@ class Conditional(ABC):
 
     @property
     def amplification(self) -> Array:
-        """By what factor each row's fit magnifies rounding, beyond what its terms show."""
+        """The factor by which each row's fit magnifies rounding, beyond what its terms show."""
         return np.zeros(len(self))
 
     @property
     def scores(self) -> int:
-        """How many numbers `at` and `away` take for a row."""
+        """How many standard Normal scores `at` and `away` take for a row: one for each entry."""
         return sum(variable.size for variable in self.variables.values())
 
     @property
@@ -81,11 +81,12 @@ class Conditional(ABC):
 
     @property
     def stored(self) -> int:
-        """How many numbers a row's `components` count as."""
+        """How many numbers a row's `components` hold, for a budget of memory."""
         return self.scores
 
     @property
     def dimension(self) -> int:
+        """How many continuous scalar parameters it removes."""
         return sum(map(free_parameters, self.variables.values()))
 
     @property
@@ -107,7 +108,7 @@ class Conditional(ABC):
 
     @abstractmethod
     def away(self, steps: Array) -> dict[str, Array]:
-        """Return values that lie e**|steps| times as far out as the middle, mass or no mass."""
+        """Return test values about e**|steps| widths from the middle, whatever their mass."""
 
     @abstractmethod
     def components(self, name: str) -> Distribution:
@@ -133,7 +134,7 @@ class Conditional(ABC):
         return total, np.sum([np.abs(term).sum(axis=1) for term in terms], axis=0)
 
     def evaluate(self, points: Points, epsilon: float) -> tuple[Array, Array, Array]:
-        """Also return how far the log density moves with the last digits of `points`."""
+        """Return the log density, its terms' size, and its change when `points` are rounded."""
         logs, sizes = self.log_density_and_size(points)
         signs = {name: np.resize([1, -1, -1], points[name].shape[1:]) for name in self.variables}
         nudged = {name: points[name] * (1 - 2 * epsilon * signs[name]) for name in self.variables}
@@ -157,7 +158,7 @@ class Conditional(ABC):
         return self.rows(np.tile(np.arange(len(self)), times)) if times > 1 else self
 
     def updated(self, which: Array, rows: Self) -> Self:
-        """Return a copy with `rows` in the place of some."""
+        """Return a copy in which the rows `which` are replaced by `rows`."""
         arrays = {name: values.copy() for name, values in self._arrays().items()}
         for name, values in rows._arrays().items():
             arrays[name][which] = values
@@ -185,4 +186,5 @@ def gradients_at(density: Metered, points: Points, tries: Sequence[Points]) -> P
 
 
 def each_row(flags: Array) -> Array:
+    """Say for each row whether all its flags are true."""
     return flags.reshape(len(flags), -1).all(axis=1)

@@ -1,7 +1,8 @@
 """Whether fitted conditionals are the density's own, by the log-ratio test.
 
-Each row, which is one value of the other variables, is a test of its own. The conditionals pick
-the test points: in their mass, well beyond it, and remote.
+Each row, which is one value of the other variables, is a test of its own. The conditionals pick the
+test points, of these kinds: their "centre"; close "triple"s, which show the rounding; points in
+their "mass"; "wide" and "remote" points beyond it; and each "state" of discrete variables.
 """
 
 from collections.abc import Sequence
@@ -25,14 +26,15 @@ FEWEST_PROBES = 24
 # Beyond this much rounding in the log density, a match says too little to be called exact.
 _TOO_NOISY = COARSE / 5
 _MOST_IN_THE_MASS = 1_000
-# Well beyond the mass, a near miss is plain. Still further, another mode would show.
-_WIDE, _REMOTE = 8.0, 60.0
-# A misfit times the density there, relative to its middle, that moves no result.
+# For `Conditional.away`. At wide points a near miss is plain, and at remote ones another mode.
+_WIDE_STEPS, _REMOTE_STEPS = 8.0, 60.0
+# A misfit is harmless if it is below this when multiplied by the density relative to the middle.
 _HARMLESS = 1e-11
-# Triples of points this close show the rounding, since a smooth misfit barely bends between them.
-_TRIPLES, _CLOSE = 3, 1e-3
-# The fitted parameters carry rounding too, which grows with the distance from the middle.
-_LEVERAGE, _FIT_ERROR = 12.5, 1e-12
+# A smooth misfit has almost no second difference over three close points, so that shows rounding.
+_TRIPLES, _TRIPLE_SPACING = 3, 1e-3
+# The fitted parameters carry rounding too. Its effect grows with a point's depth below the middle,
+# in the log, plus `_LEAST_DEPTH`.
+_LEAST_DEPTH, _FIT_ERROR = 12.5, 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,16 +68,18 @@ def confirm(
         density, conditionals, points, joined(*groups.values())
     )
     in_triples = kinds[:, 0] == "triple"
-    bends = np.diff((model - fitted)[in_triples].reshape(_TRIPLES, 3, -1), 2, axis=1)[:, 0]
+    second_differences = np.diff((model - fitted)[in_triples].reshape(_TRIPLES, 3, -1), 2, axis=1)[
+        :, 0
+    ]
     # The rounding in the mass: as the terms imply it, as the triples show it, and from the fit.
     noise = (
         noise_of(size[0], density)
         + np.fmax(sensitivity[0], np.median(sensitivity[in_triples], axis=0))
-        + np.nan_to_num(np.median(np.abs(bends), axis=0))
+        + np.nan_to_num(np.median(np.abs(second_differences), axis=0))
         + density.epsilon * sum(each.amplification for each in conditionals)
     )
     depth = np.abs(fitted - fitted[0])
-    of_the_fit = (4 * noise + _FIT_ERROR) * (np.nan_to_num(depth, posinf=0.0) + _LEVERAGE)
+    of_the_fit = (4 * noise + _FIT_ERROR) * (np.nan_to_num(depth, posinf=0.0) + _LEAST_DEPTH)
     tolerance = rounding(size, density.epsilon) + 4 * sensitivity + of_the_fit
     ratio = LogRatio(model, fitted, tolerance, kinds == "centre")
     matches = ratio.shared & (np.abs(ratio.errors) <= ratio.allowed)
@@ -93,8 +97,8 @@ def _excused(ratio: LogRatio, kinds: Array, depth: Array, entries: int) -> Array
     )
     more_mass = np.isfinite(ratio.model) & (excess > ratio.allowed + 1 + 1e-3 * depth)
     # Where the conditionals underflow, the model must at least be lower than in their mass.
-    top = np.max(ratio.model, axis=0, where=~(wide | remote) & ratio.shared, initial=-np.inf)
-    more_mass |= ratio.one_sided & (ratio.model > top + 1 + 1e-3 * np.abs(top))
+    highest = np.max(ratio.model, axis=0, where=~(wide | remote) & ratio.shared, initial=-np.inf)
+    more_mass |= ratio.one_sided & (ratio.model > highest + 1 + 1e-3 * np.abs(highest))
     # A term loses its digits before it underflows, which is harmless where there is no mass.
     saturates = ((wide | remote) & underflows).any(axis=0)
     harmless = (np.log(np.abs(excess)) - depth / entries < np.log(_HARMLESS)) & (
@@ -175,11 +179,15 @@ def _points_of(
 
     mass, remote = min(count // 4 + 2, _MOST_IN_THE_MASS), count // 12 + 1
     wide = count - 1 - 3 * _TRIPLES - mass - remote
-    triples = [z + k * _CLOSE for z in rng.normal(size=(_TRIPLES, *shape)) for k in (-1, 0, 1)]
+    triples = [
+        z + k * _TRIPLE_SPACING for z in rng.normal(size=(_TRIPLES, *shape)) for k in (-1, 0, 1)
+    ]
     stratum = rng.permuted(np.indices((strata, *shape))[0], axis=0)
     stratified = special.ndtri((stratum + rng.uniform(0.01, 0.99, shape)) / strata)
     scores = np.concatenate([triples, across(mass, FARTHEST_SCORE), stratified])
-    steps = np.r_[across(wide, _WIDE), across(remote, DIVERGENT_REACH if divergent else _REMOTE)]
+    steps = np.r_[
+        across(wide, _WIDE_STEPS), across(remote, DIVERGENT_REACH if divergent else _REMOTE_STEPS)
+    ]
     near, far = values(scores, by_quantile=not divergent), values(steps, by_quantile=False)
     return {
         "centre": {name: middle[None] for name, middle in conditional.centre().items()},
@@ -196,7 +204,8 @@ def _in_other_states(
     """Return points from `mass`, with their discrete variables in every state."""
     variables = {n: v for each in conditionals for n, v in each.variables.items() if v.discrete}
     rows = next(iter(mass.values())).shape[1]
-    # The states are chosen for the first row, and each row takes its own point of the same number.
+    # The states are chosen for the first row. The variable "" carries each point's index along, so
+    # that every row can take its own point of that index.
     first = {name: mass[name][:, 0] for name in variables} | {"": np.arange(count_of(mass))}
     states = dict(in_every_state(variables, first, rows * density.cost, rng))
     points = take(mass, states.pop(""))

@@ -1,4 +1,8 @@
-"""A Dirichlet for each row of a simplex."""
+"""The rule for a variable whose simplices are independent Dirichlets given the rest.
+
+The log density is then sum (alpha_k - 1) log p_k, so two gradients, or one value for each state,
+give alpha.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -42,10 +46,14 @@ class Dirichlet(Conditional):
 
     @property
     def _middle(self) -> Array:
+        """The logs of alpha + 1, whose softmax is a central point even for an improper row."""
         return np.log(np.maximum(np.nan_to_num(self.alpha, posinf=0.0), 0) + 1)
 
     def _by_gradient(self, density: Metered, points: Points) -> tuple[Array, Array] | None:
-        """On a simplex a gradient is known up to a constant, so p g = (alpha - 1) + c p."""
+        """Return alpha - 1 and its rounding, from the gradients at two points p and q.
+
+        On a simplex a gradient g is known only up to a constant c, so p g = (alpha - 1) + c p.
+        """
         tilt = np.resize([0.5, -0.5], self.alpha.shape[-1])
         p, q = (special.softmax(self._middle + sign * tilt, axis=-1) for sign in (1, -1))
         gradients = gradients_at(density, points, [{self.name: p}, {self.name: q}])
@@ -62,7 +70,11 @@ class Dirichlet(Conditional):
         return at_p - constant[..., None] * p, 16 * noise_of(sizes, density)
 
     def _by_values(self, density: Metered, points: Points) -> tuple[Array, Array]:
-        """Scaling state k by e changes the log by (alpha_k - 1) - total x log(the new sum)."""
+        """Return alpha - 1 and its rounding, from moving one state at a time.
+
+        Multiplying p_k by e and normalising changes the log density by (alpha_k - 1) - sum(alpha -
+        1) log(the new sum).
+        """
         states = self.alpha.shape[-1]
         moves = np.vstack([np.zeros(states), np.eye(states)])[:, None, None]
         design = special.softmax(self._middle + moves, axis=-1)
@@ -70,9 +82,8 @@ class Dirichlet(Conditional):
         changes = np.moveaxis(logs[1:] - logs[0], 0, -1)
         shrink = np.log1p((np.e - 1) * design[0])
         total = changes.sum(axis=-1, keepdims=True) / (1 - shrink.sum(axis=-1, keepdims=True))
-        return changes + total * shrink, 8 * states * noise_of(sizes.max(axis=0), density)[
-            ..., None
-        ]
+        noise = noise_of(sizes.max(axis=0), density)[..., None]
+        return changes + total * shrink, 8 * states * noise
 
     def refit(self, density: Metered, points: Points) -> Self:
         found = self._by_gradient(density, points) if self.by_gradient else None

@@ -1,4 +1,8 @@
-"""A variable whose entries are independent given the rest, and share a family."""
+"""The rule for a variable whose entries are independent given the rest, and share a family.
+
+An exponential family's log density is linear in its one or two sufficient statistics. Three values
+or two gradients give a linear system for each entry's natural parameters.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -18,7 +22,8 @@ from analytic.probing.part import Metered, noise_of, one_at_a_time
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points
 
-# A fit loses few digits if it looked within this factor of the best step, and as many steps away.
+# A fit is settled if its step was within this factor of the best, and its middle within this many
+# steps. It then loses few digits.
 _NEAR_ENOUGH = 10.0
 # On a log or logit scale, a quantile further than this from the middle may underflow in a model.
 _SAFE_REACH = 25.0
@@ -30,7 +35,11 @@ _CONSTANT = 1e-9
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Entrywise(Conditional):
-    """`middle` and `step` are on the family's line. Arrays have the axes row and entry."""
+    """A member of `kind` for each row and entry, with the parameters `first` and `second`.
+
+    The next fit looks `step` to each side of `middle`. Both are on the family's line, which is the
+    value itself, its log or its logit.
+    """
 
     kind: type[Exponential]
     first: Array
@@ -117,26 +126,27 @@ class Entrywise(Conditional):
         noise = noise + 16 * noise_of(np.abs(matrix * natural[:, None]).sum(axis=0), density)
         errors = np.sum(np.abs(inverse) * noise, axis=1)
         first, second = self.kind.from_natural([*natural], [*errors], design[0], self._bounds[0])
-        return self._moved_to(first, second, hopeless=~each_row(np.isfinite(changes).all(axis=0)))
+        return self._moved_to(first, second, undefined=~each_row(np.isfinite(changes).all(axis=0)))
 
-    def _moved_to(self, first: Array, second: Array, hopeless: Array) -> Self:
+    def _moved_to(self, first: Array, second: Array, undefined: Array) -> Self:
+        """Return the fit with these parameters, centred for the next fit and marked if settled."""
         conditional = self.kind((first, second))
         middle, step = conditional.design_centre()
-        placed = np.isfinite(middle + step)
+        has_centre = np.isfinite(middle + step)
         fitted = replace(
             self,
             first=first,
             second=second,
-            middle=np.where(placed, middle, self.middle),
-            step=np.where(placed, step, self.step * self.kind.widening),
+            middle=np.where(has_centre, middle, self.middle),
+            step=np.where(has_centre, step, self.step * self.kind.widening),
         )
         (old_middle, old_step), (middle, step) = (
             self._fitting_position(),
             fitted._fitting_position(),
         )
         near = np.abs(middle - old_middle) <= _NEAR_ENOUGH * step
-        near &= np.abs(np.log(step / old_step)) <= np.where(placed, np.log(_NEAR_ENOUGH), 0)
-        return replace(fitted, settled=hopeless | each_row(near))
+        near &= np.abs(np.log(step / old_step)) <= np.where(has_centre, np.log(_NEAR_ENOUGH), 0)
+        return replace(fitted, settled=undefined | each_row(near))
 
     def log_means(self, log_factors: Callable[[Points], Array], entries: Array) -> Array:
         """Return the log of each factor's conditional mean, or NaN unless the factor is conjugate.
@@ -169,6 +179,7 @@ class Entrywise(Conditional):
         return [*conditional.kernel(points[self.name]), *constants]
 
     def _inside(self, line: Array) -> dict[str, Array]:
+        """Turn positions on the line into values that lie strictly within the bounds."""
         variable = self.variables[self.name]
         values = self.kind.from_line(np.clip(line, *self._ends))
         low, high = (np.asarray(bound, variable.dtype) for bound in self._bounds)
@@ -214,7 +225,7 @@ class Entrywise(Conditional):
 
 
 def _inverse(matrix: Array) -> Array:
-    """From the axes statistic and equation, for one or two of each, return the same two."""
+    """Invert 1 x 1 or 2 x 2 systems. Both arrays begin with the axes statistic and equation."""
     if len(matrix) == 1:
         return 1 / matrix
     (a, b), (c, d) = matrix

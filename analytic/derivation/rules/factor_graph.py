@@ -18,7 +18,7 @@ from scipy.sparse.csgraph import connected_components
 from analytic.numerics import elimination
 from analytic.numerics.batches import batches
 from analytic.numerics.elimination import Factor
-from analytic.probing.part import CALL, Metered, Part, one_at_a_time
+from analytic.probing.part import CALL_COST, Metered, Part, one_at_a_time
 from analytic.probing.states import DiscreteEntries
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points, count_of, repeated, take
@@ -27,8 +27,8 @@ from analytic.spec.density import FreeVariable, Points, count_of, repeated, take
 COPY = "copy"
 #: The most cells in all the tables of one elimination, which then takes about 2 GB.
 MOST_CELLS = 50_000_000
-# The work, in numbers touched, of a term in one joint state, a table's cell, and a site's step.
-_TERM, _CELL, _SITE = 2, 3, 3_000
+# In the unit of effort: a term in one joint state, a table's cell, and summing out a site.
+_TERM_COST, _CELL_COST, _SITE_COST = 2, 3, 3_000
 #: Stands in for a term that is NaN or infinite. A -inf cancels it, or else the total shows it.
 UNDEFINED = 1e200
 
@@ -90,7 +90,7 @@ class FactorGraph(DiscreteEntries):
             self.sizes |= zip(names, sizes, strict=True)
             for k, (factor, scope, _) in enumerate(layout):
                 by_copy = np.array([terms[k] for _, terms in copies])
-                self.terms[factor][tuple(names[place] for place in scope)] = by_copy
+                self.terms[factor][tuple(names[position] for position in scope)] = by_copy
 
     def _plates(self) -> Mapping[_Shape, list[tuple[list[int], list[Sequence[int]]]]]:
         """Return each component's entries and terms, under the shape that it has."""
@@ -98,14 +98,14 @@ class FactorGraph(DiscreteEntries):
         ends, size = np.array(pairs, dtype=int).reshape(-1, 2).T, len(self.counts)
         links = sparse.coo_array((np.ones(len(pairs)), tuple(ends)), (size, size))
         labels = connected_components(links, directed=False)[1].tolist()
-        members, places = defaultdict[int, list[int]](list), []
+        members, positions = defaultdict[int, list[int]](list), []
         for entry, label in enumerate(labels):
-            places.append(len(members[label]))
+            positions.append(len(members[label]))
             members[label].append(entry)
         layouts, terms = defaultdict(list), defaultdict(list)
         for (factor, scope), own in self.scopes.items():
             label = labels[scope[0]]
-            layouts[label].append((factor, tuple(places[entry] for entry in scope), len(own)))
+            layouts[label].append((factor, tuple(positions[entry] for entry in scope), len(own)))
             terms[label].append(own)
         plates = defaultdict(list)
         for label, entries in members.items():
@@ -115,7 +115,7 @@ class FactorGraph(DiscreteEntries):
 
     @cached_property
     def _plan(self) -> elimination.Plan | None:
-        """None if a term alone has too large a table, since to order a dense graph takes long."""
+        """The order of elimination. None if one term's table is already too large."""
         scopes = [*zip(self.sites), *(scope for own in self.terms.values() for scope in own)]
         # A single state still takes an axis, of which NumPy has only so many.
         sizes = {site: max(size, 2) for site, size in self.sizes.items()}
@@ -137,7 +137,7 @@ class FactorGraph(DiscreteEntries):
 
     @cached_property
     def _colourings(self) -> dict[int | None, tuple[dict[str, int], list[int]]]:
-        """For each factor, the colour of each site and the states of each colour."""
+        """For each factor, a greedy colouring: each site's colour, and each colour's states."""
         found, ranks = {}, {site: rank for rank, site in enumerate(self.order)}
         for factor, scopes in self.terms.items():
             neighbours = defaultdict[str, set[str]](set)
@@ -160,16 +160,16 @@ class FactorGraph(DiscreteEntries):
 
     def _work_of(self, density: Metered, factor: int | None) -> int:
         terms = sum(each.size for each in self.terms[factor].values())
-        each = density.cost if factor is None else _TERM
+        each = density.cost if factor is None else _TERM_COST
         return prod(self._colourings[factor][1]) * terms * each
 
     def work(self, density: Metered) -> int:
         """Return the work of a further row, which is none if all rows are the same."""
         each = [self._work_of(density, f) for f in self.terms if self.varies(density, f)]
-        return sum(each) + _CELL * self.cells if each else 0
+        return sum(each) + _CELL_COST * self.cells if each else 0
 
     def work_of_sums(self, rows: int) -> int:
-        return _CELL * self.cells * rows + _SITE * len(self.sites)
+        return _CELL_COST * self.cells * rows + _SITE_COST * len(self.sites)
 
     def _terms_by_colour(self, density: Metered, factor: int | None, points: Points) -> Array:
         """Return a factor's terms, with the axes row, joint state of its colours and term."""
@@ -188,7 +188,7 @@ class FactorGraph(DiscreteEntries):
             return one_at_a_time(density, points, name, tried)[0].swapaxes(0, 1)
         part, found = density.part, []
         source, work = part.source.factors[factor], self._work_of(density, factor)
-        density.effort.spend(rows * work + CALL)
+        density.effort.spend(rows * work + CALL_COST)
         width = sum(part.base[name].size for name in source.reads) + work / tries
         for batch in batches(rows * tries, width):
             row, *states = np.unravel_index(np.arange(batch.start, batch.stop), (rows, *sizes))

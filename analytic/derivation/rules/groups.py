@@ -24,17 +24,22 @@ ORDERS = (FEWEST_POINTS, 21, 31, 45, 65, 97)
 # With fewer entries, integrating them with the rest is as good.
 _FEWEST_GROUPS = 4
 _USUAL_PASSES = 3
-# Integrating a slope leaves less error than this, and any dependence that matters shows more.
-_ADDITIVE, _FAR_OUT = 1e-6, 1e-4
+# Integrating a gradient leaves less error than this, and any dependence that matters shows more.
+_ADDITIVITY_ERROR = 1e-6
+# Far out, this share of the size of the terms is allowed too.
+_FAR_RELATIVE_ERROR = 1e-4
 # In widths, the sds of the points at which independence is tried: in the mass, and far out.
 _SPREADS = (1.5, 4.0)
-# Other modes are looked for at so many widths. They may be seen by a rise of this much in the log.
-_SCANNED, _RISE = np.sinh(np.linspace(-12, 12, 121))[:, None, None], 1e-3
+# Other modes are looked for on this grid, in widths, and show as a rise in the log.
+_SCAN_GRID, _LEAST_RISE = np.sinh(np.linspace(-12, 12, 121))[:, None, None], 1e-3
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class GroupIntegrals(Conditional):
-    """Arrays have the axes row and entry, and `logs` also the rule's points: see `Tabulated`."""
+    """Each entry's density, tabulated around its mode `middle` in units of its sd `width`.
+
+    Arrays have the axes row and entry, and `logs` also the rule's points: see `Tabulated`.
+    """
 
     profiles: Profiles
     middle: Array
@@ -69,12 +74,12 @@ class GroupIntegrals(Conditional):
 
     @property
     def amplification(self) -> Array:
-        """The rule's error: the mass at its ends, and the square of that with every other point."""
+        """The rule's error in epsilons: its end mass, plus the squared error of half its points."""
         shares = np.exp(self.logs) * grid(self.order)[1]
         halved = 2 * shares[..., ::2].sum(axis=-1) - 1
         return np.sum(halved**2 + shares[..., 0] + shares[..., -1], axis=1) / EPSILON
 
-    def _placed(self, density: Metered, points: Points) -> tuple[Array, Array]:
+    def _modes_and_sds(self, density: Metered, points: Points) -> tuple[Array, Array]:
         """Return about each entry's mode and sd, or NaN."""
 
         def log_densities(rows: Array, positions: Array) -> Array:
@@ -83,7 +88,7 @@ class GroupIntegrals(Conditional):
         return modes_and_sds(log_densities, self.middle, self.width)
 
     def refit(self, density: Metered, points: Points) -> Self:
-        middle, width = self._placed(density, points)
+        middle, width = self._modes_and_sds(density, points)
         (x, weights), found = grid(self.order), each_row(np.isfinite(middle))
         middle, width = np.where(found[:, None], [middle, width], [self.middle, self.width])
         logs = np.moveaxis(self.profiles(density, points, middle + x[:, None, None] * width), 0, -1)
@@ -120,7 +125,7 @@ class GroupIntegrals(Conditional):
     ) -> Array:
         """Return each row's error in the log integral, or in a moment in sds, by a finer rule.
 
-        It is infinite where the entries do not prove to be independent, at so many `tries` in
+        It is infinite where the entries do not prove to be independent, at `tries` points in
         each row. Where each term is seen to read one entry, a single try is enough.
         """
         finer = self.of_order(4 * self.order + 1).refit(density, points)
@@ -135,22 +140,27 @@ class GroupIntegrals(Conditional):
             for each in (self, finer)
         ]
         errors = np.maximum(np.abs(totals[0] - totals[1]), of_moments.max(axis=1))
-        errors = np.nan_to_num(errors + self._missed(density, points), nan=np.inf, posinf=np.inf)
+        errors = np.nan_to_num(
+            errors + self._mass_in_other_modes(density, points), nan=np.inf, posinf=np.inf
+        )
         reaches = [False] if self.profiles.sums else [False, True] * tries
-        tried = (self._add_up(density, points, rng, far=far) for far in reaches)
+        tried = (self._is_additive(density, points, rng, far=far) for far in reaches)
         return np.where(np.all([*tried], axis=0) & (errors < 1), errors, np.inf)
 
-    def _missed(self, density: Metered, points: Points) -> Array:
-        """Return what each row's entries have in other modes, which the rule does not resolve."""
-        positions = self.middle + _SCANNED * self.width
+    def _mass_in_other_modes(self, density: Metered, points: Points) -> Array:
+        """Return each row's share of mass in further modes, which the rule does not resolve."""
+        positions = self.middle + _SCAN_GRID * self.width
         logs = self.profiles(density, points, positions)
-        rises = np.diff(logs, axis=0) / (1 + _RISE * np.abs(logs[1:] - logs[len(logs) // 2]))
-        peaks = (rises[:-1] > _RISE) & (rises[1:] < -_RISE) & (np.abs(_SCANNED[1:-1]) > 2)
+        rises = np.diff(logs, axis=0) / (1 + _LEAST_RISE * np.abs(logs[1:] - logs[len(logs) // 2]))
+        peaks = (
+            (rises[:-1] > _LEAST_RISE) & (rises[1:] < -_LEAST_RISE) & (np.abs(_SCAN_GRID[1:-1]) > 2)
+        )
         if not (found := peaks.any(axis=0)).any():
             return np.zeros(len(self))
         highest = 1 + np.where(peaks, logs[1:-1], -np.inf).argmax(axis=0)
         starts = np.where(found, np.take_along_axis(positions, highest[None], 0)[0], self.middle)
-        middle, width = replace(self, middle=starts)._placed(density, points)
+        middle, width = replace(self, middle=starts)._modes_and_sds(density, points)
+        # A second mode counts by its density times its width, and by its distance as in a variance.
         found &= np.isfinite(middle)
         middle = np.where(found, middle, self.middle)
         between = self.profiles(density, points, np.linspace(self.middle, middle, len(logs)))
@@ -160,7 +170,7 @@ class GroupIntegrals(Conditional):
         shares = np.exp(between[-1] - between[0]) * widths * (1 + distances**2)
         return np.sum(np.where(found & ~resolved & (distances > 2), shares, 0), axis=1)
 
-    def _add_up(
+    def _is_additive(
         self, density: Metered, points: Points, rng: np.random.Generator, *, far: bool
     ) -> Array:
         """Say for each row whether moving all entries changes the log density by their sum.
@@ -173,19 +183,15 @@ class GroupIntegrals(Conditional):
         ends = np.sort(ends, axis=0)
         apart = self.profiles(density, points, ends[0] + steps * (ends[1] - ends[0]))[[0, -1]]
         apart = np.sum(apart - self.profiles.log_jacobians(ends), axis=-1)
-        together, sizes = np.swapaxes(
-            [
-                density.log_density_and_size({**points, self.name: v})
-                for v in self.profiles.values(ends)
-            ],
-            0,
-            1,
-        )
-        allowed = rounding(self.scores * sizes.sum(axis=0), density.epsilon) + _ADDITIVE
+        at_ends = ({**points, self.name: values} for values in self.profiles.values(ends))
+        together, sizes = np.swapaxes([*map(density.log_density_and_size, at_ends)], 0, 1)
+        allowed = rounding(self.scores * sizes.sum(axis=0), density.epsilon) + _ADDITIVITY_ERROR
         misfit = np.abs(np.diff(together - apart, axis=0)[0])
         if not far:
             return misfit <= allowed
-        return ~np.isfinite(misfit) | (misfit <= allowed + _FAR_OUT * (1 + sizes.sum(axis=0)))
+        return ~np.isfinite(misfit) | (
+            misfit <= allowed + _FAR_RELATIVE_ERROR * (1 + sizes.sum(axis=0))
+        )
 
 
 def _tied_by_a_term(part: Part, name: str) -> bool:
@@ -199,7 +205,10 @@ def _tied_by_a_term(part: Part, name: str) -> bool:
 
 
 def _independent(density: Metered, name: str, around: Points) -> bool:
-    """Any two entries differ in some bit of their index, and so fall in two halves of one split."""
+    """Whether the entries are independent, by one test for each bit of their index.
+
+    Any two entries differ in some bit, and so fall in opposite halves of one split.
+    """
     entries = np.arange(density.variables[name].size)
     halves = (entries >> bit & 1 == 1 for bit in range(int(entries[-1]).bit_length()))
     return not any(

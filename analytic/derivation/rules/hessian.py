@@ -1,7 +1,7 @@
 """A sparse Hessian from a few gradients: its pattern, and which entries can move together.
 
-Entries that no third one depends on both of share a colour, and one gradient gives all their
-columns (Curtis, Powell and Reid, 1974). An entry on which many depend, such as an intercept, has a
+Columns that share no nonzero row get the same colour, and one difference of gradients gives them
+all (Curtis, Powell and Reid, 1974). An entry on which many depend, such as an intercept, has a
 colour of its own, and its row is read from its column.
 """
 
@@ -20,17 +20,17 @@ from analytic.probing.part import Metered, noise_of, one_at_a_time
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points, as_rows, count_of, from_rows, joined, take
 
-# Each level of the search splits a run of entries into so many.
-_SPLIT = 4
+# Each level of the search splits a run of consecutive entries into this many.
+_BRANCHING = 4
 # A row that depends on more runs than this is dense, and its pattern is read from its column.
 _MOST_RUNS = 64
 #: The most gradients that one Hessian may take.
 MOST_COLOURS = 400
 _COLUMNS_TRIED = 8
-# A slope that moves by less than this share of itself is unchanged.
+# A partial derivative that moves by less than this share of itself is unchanged.
 _UNCHANGED = 1e-12
-# Shifts on the unconstrained scale.
-_LARGER = (4.0, 2.0)
+# Shifts of the other variables on the unconstrained scale: see `_with_larger_scales`.
+_SCALE_SHIFTS = (4.0, 2.0)
 
 
 def flat_gradients(
@@ -40,16 +40,16 @@ def flat_gradients(
     positions: Array,
     steps: Array | None,
 ) -> tuple[Array, Array]:
-    """Return the slopes in `variables` and their rounding, with the axes try, point and entry.
+    """Return the gradient in `variables` and its rounding, with the axes try, point and entry.
 
-    They are central differences over `steps`, or without those the model's own gradient.
+    It is by central differences over `steps`, or without those the model's own.
     """
     tries = [from_rows(position, variables) for position in positions]
     if steps is None:
         gradients = gradients_at(density, points, tries)
         assert gradients is not None
-        slopes = np.concatenate([gradients[name] for name in variables], axis=-1)
-        return slopes, _UNCHANGED * np.abs(slopes)
+        partials = np.concatenate([gradients[name] for name in variables], axis=-1)
+        return partials, _UNCHANGED * np.abs(partials)
     flat = positions.reshape(-1, positions.shape[-1])
     at = take(points, np.tile(np.arange(count_of(points)), len(positions)))
     at |= from_rows(flat, variables)
@@ -60,8 +60,8 @@ def flat_gradients(
         found.append(
             [logs[0] - logs[1], 4 * noise_of(sizes.sum(axis=0), density)] / (ends[0] - ends[1])
         )
-    slopes, noise = np.concatenate(found, axis=-1).reshape(2, *positions.shape)
-    return slopes, noise
+    partials, noise = np.concatenate(found, axis=-1).reshape(2, *positions.shape)
+    return partials, noise
 
 
 def _colouring(touched: sparse.csr_array) -> Array:
@@ -89,7 +89,7 @@ def _with_larger_scales(
     """
     first = take(around, slice(1))
     rest = Coordinates({n: v for n, v in density.variables.items() if n not in variables})
-    for shift in _LARGER:
+    for shift in _SCALE_SHIFTS:
         moved = first | rest.to_points(rest.to_free(first) + shift)
         if np.isfinite(density.log_density(moved)[0]):
             return moved
@@ -106,18 +106,18 @@ def _plainly_dense(
     tried = np.r_[-1, np.random.default_rng(0).choice(size, _COLUMNS_TRIED)][:, None, None]
     positions = np.where(np.arange(size) == tried, other, origin)
     steps = None if by_gradient else np.abs(other - origin)
-    slopes, noise = flat_gradients(density, variables, take(around, slice(1)), positions, steps)
-    changed = np.abs(slopes[1:] - slopes[0]) > noise[1:] + noise[0]
+    partials, noise = flat_gradients(density, variables, take(around, slice(1)), positions, steps)
+    changed = np.abs(partials[1:] - partials[0]) > noise[1:] + noise[0]
     return bool(np.all(changed.sum(axis=-1) > _MOST_RUNS))
 
 
 def _dependence(
     density: Metered, variables: Mapping[str, FreeVariable], around: Points, by_gradient: bool
 ) -> sparse.csr_array | None:
-    """Flag the entries that each slope depends on, or return None if they are too many.
+    """Return the Hessian's pattern of nonzeros, or None if it is too dense.
 
-    Runs of entries are moved together, and split for as long as some slope changes, so the number
-    of gradients grows with the log of the size (Andersson et al., 2019).
+    Runs of entries are moved together, and split for as long as some partial derivative changes, so
+    the number of gradients grows with the log of the size (Andersson et al., 2019).
     """
     here = joined(take(around, slice(2)), _with_larger_scales(density, variables, around))
     origin = as_rows({n: here[n] for n in variables})
@@ -125,22 +125,28 @@ def _dependence(
     size = origin.shape[1]
     steps = None if by_gradient else np.abs(others - origin)
     base, noise = flat_gradients(density, variables, here, origin[None], steps)
-    length, dense = _SPLIT ** int(np.ceil(np.log(size) / np.log(_SPLIT))), np.zeros(size, bool)
+    length, dense = (
+        _BRANCHING ** int(np.ceil(np.log(size) / np.log(_BRANCHING))),
+        np.zeros(size, bool),
+    )
+    # Each pair of `rows` and `runs` says that the row may have a nonzero in that run of columns.
     rows, runs, entries = np.arange(size), np.zeros(size, dtype=int), np.arange(size)
     while length > 1:
         colours = _colouring(_flags(rows, runs, (size, -(-size // length))))
         if colours.max() >= MOST_COLOURS:
             return None
-        probe_of = colours[entries // length] * _SPLIT + entries // (length // _SPLIT) % _SPLIT
-        length //= _SPLIT
-        probes, changed = np.arange(_SPLIT * (colours.max() + 1)), []
+        probe_of = (
+            colours[entries // length] * _BRANCHING + entries // (length // _BRANCHING) % _BRANCHING
+        )
+        length //= _BRANCHING
+        probes, changed = np.arange(_BRANCHING * (colours.max() + 1)), []
         for batch in batches(len(probes), len(origin) * density.width):
             moved = np.where(probe_of == probes[batch, None, None], others, origin)
-            slopes, own = flat_gradients(density, variables, here, moved, steps)
-            changed.append(~np.all(np.abs(slopes - base) <= noise + own, axis=1))
-        within = colours[runs, None] * _SPLIT + np.arange(_SPLIT)
+            partials, own = flat_gradients(density, variables, here, moved, steps)
+            changed.append(~np.all(np.abs(partials - base) <= noise + own, axis=1))
+        within = colours[runs, None] * _BRANCHING + np.arange(_BRANCHING)
         pair, part = np.nonzero(np.concatenate(changed)[within, rows[:, None]])
-        rows, runs = rows[pair], runs[pair] * _SPLIT + part
+        rows, runs = rows[pair], runs[pair] * _BRANCHING + part
         dense |= np.bincount(rows, minlength=size) > _MOST_RUNS
         kept = ~dense[rows] & (runs * length < size)
         rows, runs = rows[kept], runs[kept]
@@ -164,12 +170,16 @@ def _fewest_colours(flags: sparse.csr_array) -> tuple[Array, Array]:
 
 @dataclass(frozen=True, eq=False)
 class SparseHessian:
-    """Each entry of the upper triangle is the change in one of `slopes` as one of `moved` moves."""
+    """How to read the Hessian from one gradient for each colour.
+
+    Nonzero k of the upper triangle is the change in partial derivative ``observed[k]`` as entry
+    ``moved[k]`` moves.
+    """
 
     variables: Mapping[str, FreeVariable]
     by_gradient: bool
     colours: Array
-    slopes: Array
+    observed: Array
     moved: Array
     cholesky: SparseCholesky
 
@@ -188,8 +198,8 @@ class SparseHessian:
         upper = sparse.csc_array(sparse.triu(flags))
         upper.sort_indices()
         rows, columns = upper.indices, np.repeat(np.arange(len(dense)), np.diff(upper.indptr))
-        slopes, moved = np.where(dense[rows], [columns, rows], [rows, columns])
-        return cls(variables, by_gradient, colours, slopes, moved, SparseCholesky.of(upper))
+        observed, moved = np.where(dense[rows], [columns, rows], [rows, columns])
+        return cls(variables, by_gradient, colours, observed, moved, SparseCholesky.of(upper))
 
     @property
     def gradients(self) -> int:
@@ -202,16 +212,19 @@ class SparseHessian:
     def at(
         self, density: Metered, points: Points, origin: Array, steps: Array
     ) -> tuple[Array, Array]:
-        """Return the slopes at `origin`, and the negated Hessian's upper triangle over `steps`."""
+        """Return the gradient at `origin`, and the negated Hessian's upper triangle."""
         ends = from_rows(origin + steps, self.variables)
         steps = as_rows({n: v.rounded(ends[n]) for n, v in self.variables.items()}) - origin
         moves = self.colours == np.arange(-1, self.gradients - 1)[:, None, None]
-        slopes, _ = flat_gradients(
+        partials, _ = flat_gradients(
             density,
             self.variables,
             points,
             origin + moves * steps,
             None if self.by_gradient else steps,
         )
-        falls = slopes[0][:, self.slopes] - slopes[1 + self.colours[self.moved], :, self.slopes].T
-        return slopes[0], falls / steps[:, self.moved]
+        falls = (
+            partials[0][:, self.observed]
+            - partials[1 + self.colours[self.moved], :, self.observed].T
+        )
+        return partials[0], falls / steps[:, self.moved]

@@ -1,4 +1,8 @@
-"""A multivariate Normal, which may span several variables."""
+"""The rule for a multivariate Normal block, which may span several variables.
+
+Its log density is quadratic, so finite differences give the precision exactly, and one Newton step
+gives the mean. `NormalBlock` does that with dense matrices, and `sparse_normal` with sparse ones.
+"""
 
 from abc import abstractmethod
 from collections.abc import Mapping
@@ -21,9 +25,9 @@ from analytic.spec.density import FreeVariable, Point, Points, take
 #: The most entries in a Normal block with a dense covariance.
 LARGEST_BLOCK = 2_000
 # Curvature below this share of the largest is rounding, and is looked at again with a longer step.
-_FAINTEST = 1e-13
+_LEAST_CURVATURE = 1e-13
 # A conditional that is this many times longer than it is wide cannot be told from a flat ridge.
-_LONGEST = 1e12
+_LARGEST_ELONGATION = 1e12
 # Distances along a ridge, in widths, and how little the log density may change over them.
 _ALONG_RIDGE, _LEVEL = np.array([0, 1, -1, 1e3, -1e3, 1e6, -1e6]), 1e-5
 # A fit loses few digits if its steps were within this factor of the right length.
@@ -127,6 +131,7 @@ class NormalBlock(JointNormal):
     def _by_gradient(
         self, density: Metered, points: Points, origin: Array, steps: Array
     ) -> tuple[Array, ...] | None:
+        """Return the gradient and the negated Hessian per step, and their noise, from gradients."""
         positions = [origin, *(origin + steps[..., k] for k in range(self.scores))]
         gradients = gradients_at(density, points, [self._split(position) for position in positions])
         if gradients is None:
@@ -137,6 +142,7 @@ class NormalBlock(JointNormal):
     def _by_values(
         self, density: Metered, points: Points, origin: Array, steps: Array
     ) -> tuple[Array, ...]:
+        """Return the same as `_by_gradient`, from second differences of the log density."""
         size = self.scores
         first, second = np.triu_indices(size, 1)
         tries = self.tries
@@ -170,11 +176,11 @@ class NormalBlock(JointNormal):
         steps = (self._joined(self._split(ends)) - origin[:, None]).mT
         found = self._by_gradient(density, points, origin, steps) if self.by_gradient else None
         gradient, curvature, noise = found or self._by_values(density, points, origin, steps)
-        lost = ~each_row(np.isfinite(curvature)) | ~np.isfinite(noise)
-        lost |= np.linalg.slogdet(np.nan_to_num(steps))[0] == 0
-        curvature[lost] = steps[lost] = np.eye(self.scores)
+        failed = ~each_row(np.isfinite(curvature)) | ~np.isfinite(noise)
+        failed |= np.linalg.slogdet(np.nan_to_num(steps))[0] == 0
+        curvature[failed] = steps[failed] = np.eye(self.scores)
         return self._solved(
-            origin, steps, gradient, curvature, np.where(lost, np.nan, noise), length
+            origin, steps, gradient, curvature, np.where(failed, np.nan, noise), length
         )
 
     def _solved(
@@ -186,38 +192,45 @@ class NormalBlock(JointNormal):
         noise: Array,
         length: Array,
     ) -> Self:
-        """`gradient` and `curvature` are per step. A row whose `noise` is NaN is lost."""
+        """Take Newton's step, by an eigendecomposition of `curvature`.
+
+        `gradient` and `curvature` are per step. A row whose `noise` is NaN has failed. A row is
+        settled if its steps were about the right length, and flat if an axis has no curvature.
+        """
         # Scaled to a unit diagonal, so that only correlation limits the eigenvalues' digits.
         diagonal = np.abs(np.diagonal(curvature, axis1=1, axis2=2))
-        least = np.maximum(noise[:, None], np.where(diagonal > 0, 0.0, _FAINTEST))
+        least = np.maximum(noise[:, None], np.where(diagonal > 0, 0.0, _LEAST_CURVATURE))
         scales = np.fmax(diagonal, least) ** -0.5
         scaled = (curvature + curvature.mT) / 2 * scales[:, None] * scales[..., None]
         values, vectors = np.linalg.eigh(scaled)
         floor = (
-            _FAINTEST + np.nan_to_num(noise[:, None]) * (scales[:, None] ** 2 @ vectors**2)[:, 0]
+            _LEAST_CURVATURE
+            + np.nan_to_num(noise[:, None]) * (scales[:, None] ** 2 @ vectors**2)[:, 0]
         )
-        faint = values <= floor
+        no_curvature = values <= floor
         axes = scales[..., None] * vectors / np.sqrt(np.maximum(np.abs(values), floor))[:, None]
-        move = np.where(faint, 0.0, (gradient[:, None] @ axes)[:, 0])
+        move = np.where(no_curvature, 0.0, (gradient[:, None] @ axes)[:, 0])
         root = steps @ axes
-        lost = np.isnan(noise) | ~each_row(np.isfinite(root)) | (values < -1e-3 - floor).any(axis=1)
+        failed = (
+            np.isnan(noise) | ~each_row(np.isfinite(root)) | (values < -1e-3 - floor).any(axis=1)
+        )
         sign, log_determinant = np.linalg.slogdet(np.nan_to_num(root))
-        lost |= sign == 0
-        root[lost] = np.eye(self.scores)
+        failed |= sign == 0
+        root[failed] = np.eye(self.scores)
         inverse = np.linalg.inv(root)
-        too_long = _elongation(root, inverse) > _LONGEST
+        too_long = _elongation(root, inverse) > _LARGEST_ELONGATION
         stretch = np.abs(np.log(np.linalg.norm(axes, axis=1) * length[:, 0])).max(axis=1)
         near = (stretch < np.log(_NEAR_ENOUGH)) & (np.abs(move).max(axis=1) < _NEAR_ENOUGH)
-        near &= ~faint.any(axis=1) & (values.min(axis=1) > _NEAR_ENOUGH**-2)
+        near &= ~no_curvature.any(axis=1) & (values.min(axis=1) > _NEAR_ENOUGH**-2)
         mean = origin + (root @ move[..., None])[..., 0]
         return replace(
             self,
-            settled=lost | too_long | near,
-            mean=np.where(lost[:, None], np.nan, mean),
+            settled=failed | too_long | near,
+            mean=np.where(failed[:, None], np.nan, mean),
             root=root,
             inverse=inverse,
             log_determinant=log_determinant,
-            flat=faint.any(axis=1) | too_long,
+            flat=no_curvature.any(axis=1) | too_long,
         )
 
     def terms(self, points: Points) -> list[Array]:

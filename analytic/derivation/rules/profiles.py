@@ -18,18 +18,23 @@ from analytic.probing.part import Metered, Part, one_at_a_time
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points, count_of, take
 
-# A gradient is integrated from one position to the next by a Gauss-Legendre rule of so many points.
+# The order of the Gauss-Legendre rule that integrates a gradient between two positions.
 _GAUSS_POINTS = 2
-# Terms without their sizes take this share of an evaluation.
-_OF_TERMS = 0.5
+# Computing the terms without their sizes takes this share of an evaluation.
+_TERMS_COST = 0.5
 
 
 @dataclass(frozen=True, eq=False)
 class Profiles:
-    """`line` has the bounds that all entries share, and positions are on its unconstrained scale.
+    """Computes each entry's own log density: from its terms, its gradient, or one at a time.
 
-    `sums` has the number of each factor that reads the variable, and adds up its terms by entry.
-    It has None for a factor with one term for each entry, in order.
+    Attributes
+    ----------
+    line
+        A scalar with the bounds that all entries share. Positions are on its unconstrained scale.
+    sums
+        For each factor that reads the variable: its index, and the matrix that adds up its terms by
+        entry (None if it has one term for each entry, in order). Empty if the terms are not shown.
     """
 
     name: str
@@ -48,7 +53,7 @@ class Profiles:
 
     def evaluations(self, size: int) -> float:
         """Return how many evaluations one position of every entry takes."""
-        return _OF_TERMS if self.sums else _GAUSS_POINTS if self.by_gradient else size
+        return _TERMS_COST if self.sums else _GAUSS_POINTS if self.by_gradient else size
 
     @cached_property
     def _coordinates(self) -> Coordinates:
@@ -86,7 +91,7 @@ class Profiles:
 
     def _by_terms(self, part: Part, points: Points, values: Array) -> Array:
         flat, factors = values.reshape(-1, values.shape[-1]), part.source.factors
-        part.effort.spend(_OF_TERMS * len(flat) * part.cost)
+        part.effort.spend(_TERMS_COST * len(flat) * part.cost)
         logs, count = np.empty((len(self.sums), *flat.shape)), count_of(points)
         others = {name: own for name, own in points.items() if name != self.name}
         for batch in batches(len(flat), part.cost):
@@ -105,15 +110,15 @@ class Profiles:
         gradients = gradients_at(density, points, tries)
         assert gradients is not None
         coordinates = Coordinates({self.name: self.line})
-        slopes = coordinates.pull_back(inner.reshape(-1, 1), gradients).reshape(inner.shape)
+        derivatives = coordinates.pull_back(inner.reshape(-1, 1), gradients).reshape(inner.shape)
         # Added up from the middle, so that a far tail cannot spoil the digits of the mass.
-        before, after = np.split(np.tensordot(weights, slopes, 1) * halves, [len(halves) // 2])
+        before, after = np.split(np.tensordot(weights, derivatives, 1) * halves, [len(halves) // 2])
         falls = -np.cumsum(before[::-1], axis=0)[::-1]
         return np.concatenate([falls, np.zeros_like(halves[:1]), np.cumsum(after, axis=0)])
 
 
 def _sums(part: Part, name: str) -> list[tuple[int, sparse.csr_array | None]]:
-    """Return nothing unless each term that reads the variable is seen to read just one entry."""
+    """Return `Profiles.sums`: nothing unless each term is seen to read at most one entry."""
     sums = []
     for number, factor in enumerate(part.source.factors):
         if name in factor.reads:

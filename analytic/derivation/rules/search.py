@@ -1,4 +1,9 @@
-"""Finds the variables whose conditional is of a known family."""
+"""Finds the variables whose full conditional is of a known family.
+
+`candidates` lists the families that suit a variable's support, and screens out plain misfits by
+least squares. `established` fits each of the others and confirms it at several values of the other
+variables, which are called bases. `joint_normal` and `joint_table` join variables into blocks.
+"""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
@@ -59,15 +64,16 @@ ON_AN_INTERVAL: tuple[type[Exponential], ...] = (
     LogRootInverseGamma,
     LogRootGamma,
 )
-# From so many entries a Normal block is tried as sparse, and is so if a fit takes this share of the
-# gradients that a dense one does.
-_SMALLEST_SPARSE, _SPARSE = 24, 0.8
+# A large Normal block is treated as sparse if that takes under this share of a dense fit's
+# gradients.
+_SMALLEST_SPARSE, _SPARSE_GRADIENT_SHARE = 24, 0.8
 # The most states of an entry that gets a table of its own.
 _MOST_IN_A_TABLE = 1_000
-# Evaluations in one fit by values: so few that a gradient would not pay, and too many.
+# Evaluations in one fit by values. Up to the first two a gradient would not pay (see `_ways`), and
+# beyond the third only a gradient is tried.
 _FEW_VALUES, _FEW_AT_EACH_NODE, _MOST_BY_VALUES = 24, 9, 1_500
 # Terms of this total size leave a fit by values fewer than ten digits.
-_LARGE = 1e5
+_LARGE_TERMS = 1e5
 # Where the screen looks, in steps from the start.
 _SCREEN = np.array([0.0, 1.2, -1.2, 0.7, -0.5, 0.25])
 # The screen only saves time, so it passes whatever is not plainly off.
@@ -104,6 +110,7 @@ def _tables(density: Metered, name: str) -> list[Conditional]:
 
 
 def _guesses(density: Metered, name: str, x: Array) -> list[Conditional]:
+    """Return an unfitted conditional of each family that suits the variable's support."""
     variable = density.variables[name]
     match variable.support:
         case "box":
@@ -121,6 +128,7 @@ def _guesses(density: Metered, name: str, x: Array) -> list[Conditional]:
 
 
 def _may_fit(guess: Entrywise, logs: Array, sizes: Array, epsilon: float) -> bool:
+    """Whether the log densities at the screen's points are linear in the family's statistics."""
     design = guess.design(_SCREEN)[:, 0, 0]
     basis = np.array([np.ones(len(design)), *guess.kind.statistics(design, design[0])]).T
     if not (np.isfinite(logs).all() and np.isfinite(basis).all()):
@@ -166,7 +174,7 @@ def _ways(density: Metered, guess: Conditional, point: Points) -> list[Condition
         return [by_values]
     if guess.tries > _MOST_BY_VALUES:
         return [guess]
-    large = density.log_density_and_size(point)[1][0] > _LARGE
+    large = density.log_density_and_size(point)[1][0] > _LARGE_TERMS
     # With two more parameters, the fit is repeated at tens of thousands of nodes.
     others = sum(v.size for n, v in density.variables.items() if n not in guess.variables)
     few = _FEW_VALUES if others < 2 else _FEW_AT_EACH_NODE
@@ -196,7 +204,7 @@ def established(
         conditional = way.given(density, first)
         if not _holds(density, conditional, first, rng)[0]:
             continue
-        # A fit that starts from a ridge takes steps so long that rounding can lose it.
+        # Refitting from a flat ridge takes steps so long that rounding could hide the ridge.
         if isinstance(conditional, NormalBlock) and conditional.divergent[0]:
             raise improper(", ".join(conditional.variables), FLAT)
         conditionals = conditional.given(density, bases)
@@ -231,7 +239,7 @@ def _normal_block(
         if not _is_quadratic(density, names, bases):
             return None
         hessian = SparseHessian.of(density, variables, nearby(density, 3, rng, bases))
-        if hessian and hessian.gradients < _SPARSE * size:
+        if hessian and hessian.gradients < _SPARSE_GRADIENT_SHARE * size:
             guess = SparseNormal.guess(hessian, take(bases, 0))
             if block := established(density, guess, bases, rng):
                 return block

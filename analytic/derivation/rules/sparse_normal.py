@@ -19,8 +19,8 @@ from analytic.spec.density import Point, Points
 _NEAR_ENOUGH = 100.0
 # A determinant with this relative error may be that of a flat ridge.
 _NO_DIGITS = 0.1
-# So many operations of a factorisation take as long as one number of a density.
-_OPERATIONS = 10
+# This many operations of a factorisation take as long as one number of a density.
+_OPERATIONS_PER_EFFORT = 10
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -70,17 +70,18 @@ class SparseNormal(JointNormal):
         return 4 * (self.hessian.gradients * self.scores + self.lower.shape[1])
 
     def _newton_step(self, density: Metered, points: Points, steps: Array) -> Self:
-        """Return the Normal that has the density's slopes, and its curvature over `steps`."""
+        """Return the Normal that has the density's gradient, and its curvature over `steps`."""
         cholesky, origin = self.hessian.cholesky, self._joined(self._split(self.mean))
-        density.effort.spend(len(self) * cholesky.work / _OPERATIONS)
-        slopes, precision = self.hessian.at(density, points, origin, steps)
+        density.effort.spend(len(self) * cholesky.work / _OPERATIONS_PER_EFFORT)
+        gradient, precision = self.hessian.at(density, points, origin, steps)
         lower, pivots = cholesky.factored(precision)
-        move = cholesky.solved(lower, pivots, slopes)
+        move = cholesky.solved(lower, pivots, gradient)
         widths = precision[:, cholesky.upper.indptr[1:] - 1] ** -0.5
         return replace(self, mean=origin + move, widths=widths, lower=lower, pivots=pivots)
 
     def refit(self, density: Metered, points: Points) -> Self:
-        """A quadratic can be fitted over any steps, and loses no digits if they exceed the mean."""
+        """Take one Newton step, which is exact for a quadratic, and estimate its rounding."""
+        # Steps at least as large as the mean lose no digits to it.
         longest = np.max(np.abs(self.mean) / self.widths, axis=1, initial=1, keepdims=True)
         steps = self.widths * longest
         fitted = self._newton_step(density, points, steps)
@@ -88,17 +89,17 @@ class SparseNormal(JointNormal):
         shortness = sizes.max(axis=1) / np.min(steps / fitted.widths, axis=1)
         # A pivot is what cancellation leaves of a diagonal entry, as in the neck of a funnel.
         cancelled = fitted.widths[:, self.hessian.cholesky.order] ** -2 / fitted.pivots
-        loss = shortness * np.sqrt(self.scores) * np.linalg.norm(cancelled, axis=1)
+        magnification = shortness * np.sqrt(self.scores) * np.linalg.norm(cancelled, axis=1)
         # Steps of the wrong lengths may be why no factor was found.
         unevenness = np.ptp(np.log(steps / fitted.widths), axis=1)
         again = (shortness > _NEAR_ENOUGH) | (unevenness > np.log(_NEAR_ENOUGH))
-        sound = (loss * density.epsilon < _NO_DIGITS)[:, None]
+        sound = (magnification * density.epsilon < _NO_DIGITS)[:, None]
         return replace(
             fitted,
             settled=~again,
             mean=np.where(np.isfinite(fitted.mean), fitted.mean, self.mean),
             pivots=np.where(sound, fitted.pivots, np.nan),
-            magnification=loss,
+            magnification=magnification,
         )
 
     def terms(self, points: Points) -> list[Array]:

@@ -1,4 +1,9 @@
-"""Recognises a Normal whose variance is a multiple of an inverse gamma: its marginal is a t."""
+"""Recognises a Normal whose variance is a multiple of an inverse gamma: its marginal is a t.
+
+The Normal is in an inner level of collapsing, and the variances (`scales`) are in an outer one. The
+variances are moved at random a few times. An entry is linked to one of them if its mean stays put
+and its variance stays proportional to that one.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -30,6 +35,7 @@ _CONSTANT = 1e-8
 
 
 def is_scale(conditional: Conditional) -> bool:
+    """Whether it is a gamma, a Wishart or a relative, which a variance can be made from."""
     gamma = (
         isinstance(conditional, Entrywise)
         and issubclass(conditional.kind, Gamma)
@@ -74,6 +80,8 @@ def _mean_and_sd(conditional: Conditional, name: str) -> tuple[Array, Array]:
 
 @dataclass(frozen=True, eq=False)
 class _Try:
+    """One random move of the variances, and the inner level's conditionals there."""
+
     points: Points
     variances: Array
     conditionals: Sequence[Conditional]
@@ -92,6 +100,7 @@ def _tries(
 
 
 def _unmoved(conditionals: Sequence[Conditional]) -> bool:
+    """Whether a block's conditional is the same in all tries."""
     first = conditionals[0]
     positions = [first.at(np.full((len(first), first.scores), score)) for score in (-1.5, 0, 2)]
     logs = np.array(
@@ -106,7 +115,10 @@ def _unmoved(conditionals: Sequence[Conditional]) -> bool:
 def _link(
     conditionals: Sequence[Conditional], name: str, variances: Array, epsilon: float
 ) -> Array | None:
-    """`variances` has the axes try, row and variance."""
+    """Return the variance that each entry's is proportional to, or None if some entry has none.
+
+    `variances` has the axes try, row and variance.
+    """
     means, sds = map(
         np.array,
         zip(*(_mean_and_sd(conditional, name) for conditional in conditionals), strict=True),
@@ -174,19 +186,22 @@ def student_form(
         root = conditional.first_root(name)
         return correlation(root @ root.T)
 
+    # The t's are independent if each entry has its own variance and they are uncorrelated.
     matrices = [conditional for conditional in scales if isinstance(conditional, Wishart)]
     if not matrices and len(set(link)) == len(link) and not isinstance(conditional, JointNormal):
         return marginals.form(shape)
     if conditional.scores > LARGEST_BLOCK:
         return None
     tries = _tries(inner, scales, centred, np.random.default_rng(0))
-    seen = np.array([correlation_of(attempt.conditionals[position]) for attempt in tries])
-    if not matrices and len(set(link)) == len(link) and all(map(is_diagonal, seen)):
+    correlations = np.array([correlation_of(attempt.conditionals[position]) for attempt in tries])
+    if not matrices and len(set(link)) == len(link) and all(map(is_diagonal, correlations)):
         return marginals.form(shape)
-    wanted = [correlation_of(conditional)] if len(set(link)) == 1 else []
+    # They are a multivariate t if all share one variance and the correlations stay put, or if their
+    # covariance is a multiple of one inverse Wishart matrix.
+    expected = [correlation_of(conditional)] if len(set(link)) == 1 else []
     if len(scales) == len(matrices) == 1 and np.array_equal(link, range(matrices[0].order)):
-        wanted = [correlation(_covariances(matrices[0], t.points)[0, 0]) for t in tries]
-    if not wanted or np.abs(seen - wanted).max() > _CONSTANT:
+        expected = [correlation(_covariances(matrices[0], t.points)[0, 0]) for t in tries]
+    if not expected or np.abs(correlations - expected).max() > _CONSTANT:
         return None
     df, loc, scale = marginals.parameters
     matrix = correlation_of(conditional) * np.outer(scale, scale)

@@ -26,16 +26,22 @@ from analytic.spec.density import Points
 
 # Larger tables would spend the whole effort on the first thousand nodes of an integral.
 _MOST_AT_A_NODE = 1e6
-# Each term and cell that a fit holds is touched about so often.
-_WORK_FOR_A_NUMBER = 3
+# Each term and cell that a fit holds is touched about this often.
+_WORK_PER_NUMBER = 3
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class DiscreteConditional(Conditional):
-    """The tables can be large, so rows share them: `case` says which case of theirs each row is.
+    """The joint conditional of some integers, for each row.
 
-    A further row takes this `work`, or that of so many `passes` over the density, and none if
-    all rows are the same. `log_totals` are the rows' sums over all states.
+    Attributes
+    ----------
+    work, passes
+        What one more row costs, as effort and in evaluations. It is 0 if all rows are the same.
+    case
+        Each row's index on the first axis of `tables`, which are large and so are shared.
+    log_totals
+        The log of each row's sum over all states.
     """
 
     graph: FactorGraph
@@ -83,7 +89,7 @@ class DiscreteConditional(Conditional):
 
     @property
     def footprint(self) -> int:
-        return int(self.graph.counts.sum()) + self.work // _WORK_FOR_A_NUMBER
+        return int(self.graph.counts.sum()) + self.work // _WORK_PER_NUMBER
 
     def refit(self, density: Metered, points: Points) -> Self:
         if self.tables and not self.work:
@@ -111,7 +117,7 @@ class DiscreteConditional(Conditional):
         return [np.where(inside.all(axis=1)[:, None], np.hstack(logs), -np.inf)]
 
     def _in_turn(self, numbers: Array, choose: Callable[[Array, Array], Array]) -> dict[str, Array]:
-        """Go back through the sites. `choose` picks states, from log masses and from `numbers`."""
+        """Sample the sites backwards. `choose` picks states from log masses and `numbers`."""
         states = np.zeros(numbers.shape, dtype=int, order="F")
         for table in reversed(self.tables):
             *given, site = table.variables

@@ -19,10 +19,12 @@ from analytic.numerics.coordinates import Coordinates
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable
 
-#: The fewest points. They are this far apart in the middle, and as good as even out to the last.
-FEWEST_POINTS, _SPACING, _EVEN = 15, 0.75, 3.0
-# A CDF has so many knots to a point, and each knot's log density comes from so many points.
-_KNOTS, _STENCIL = 3, 6
+#: The size of the smallest rule.
+FEWEST_POINTS = 15
+# In widths: the spacing of its points in the middle, and how far out they are nearly even.
+_SPACING, _EVEN_REACH = 0.75, 3.0
+# A CDF's knots are finer than the rule. Each knot's log density is interpolated from a stencil.
+_KNOTS_PER_POINT, _STENCIL = 3, 6
 # This far below its highest point, a log density is taken as level.
 _FLOOR = 600.0
 
@@ -31,21 +33,21 @@ def grid(count: int, finer: int = 1) -> tuple[Array, Array]:
     """Return the rule's x and its weights. More points are both closer and further out."""
     spacing = _SPACING * (FEWEST_POINTS / count) ** (2 / 3) / finer
     even = spacing * (np.arange((count - 1) * finer + 1) - (count - 1) * finer / 2)
-    return _EVEN * np.sinh(even / _EVEN), spacing * np.cosh(even / _EVEN)
+    return _EVEN_REACH * np.sinh(even / _EVEN_REACH), spacing * np.cosh(even / _EVEN_REACH)
 
 
 def _polynomial(knots: Array, values: Array, x: Array) -> tuple[Array, Array]:
-    """Return the value and the slope of the polynomial through the last axis, in Newton's form."""
+    """Interpolate `values` at `knots` in Newton's form. Return the value and derivative at `x`."""
     differences, order = values.copy(), knots.shape[-1]
     for k in range(1, order):
         differences[..., k:] = np.diff(differences[..., k - 1 :]) / (
             knots[..., k:] - knots[..., :-k]
         )
-    value, slope = differences[..., -1], np.zeros(x.shape)
+    value, derivative = differences[..., -1], np.zeros(x.shape)
     for k in range(order - 2, -1, -1):
-        slope = slope * (x - knots[..., k]) + value
+        derivative = derivative * (x - knots[..., k]) + value
         value = value * (x - knots[..., k]) + differences[..., k]
-    return value, slope
+    return value, derivative
 
 
 def _around(cells: Array, order: int, count: int) -> Array:
@@ -55,16 +57,20 @@ def _around(cells: Array, order: int, count: int) -> Array:
 
 @cache
 def _refinement(count: int) -> tuple[Array, Array]:
-    """Return the matrix to the knots and the points between them, and the cell of each."""
-    fine = grid(count, 2 * _KNOTS)[0]
-    cells = np.minimum(np.arange(len(fine)) // (2 * _KNOTS), count - 2)
+    """Return the matrix that interpolates to the knots and their midpoints, and each one's cell."""
+    fine = grid(count, 2 * _KNOTS_PER_POINT)[0]
+    cells = np.minimum(np.arange(len(fine)) // (2 * _KNOTS_PER_POINT), count - 2)
     near = _around(cells, _STENCIL, count)
     return _polynomial(grid(count)[0][near], np.eye(count)[:, near], fine)[0], cells
 
 
 @dataclass(frozen=True, eq=False)
 class Tabulated(Distribution):
-    """`logs` are normalised log densities of x, on a last axis. The line is `variable`'s."""
+    """`logs` are normalised log densities of x at the rule's points, on a last axis.
+
+    `middle` + `width` x is on the unconstrained scale of `variable`. The CDF comes from Simpson's
+    rule, and is interpolated as a Normal score.
+    """
 
     middle: Array
     width: Array
@@ -105,13 +111,13 @@ class Tabulated(Distribution):
 
     @cached_property
     def _knots(self) -> Array:
-        return grid(self.logs.shape[-1], _KNOTS)[0]
+        return grid(self.logs.shape[-1], _KNOTS_PER_POINT)[0]
 
     @cached_property
     def _scores(self) -> Array:
         """The Normal scores of each CDF at the knots. They are nearly linear in x."""
         count = self.logs.shape[-1]
-        (matrix, cells), weights = _refinement(count), grid(count, 2 * _KNOTS)[1]
+        (matrix, cells), weights = _refinement(count), grid(count, 2 * _KNOTS_PER_POINT)[1]
         every, found = self.logs.reshape(-1, count), []
         for rows in batches(len(every), 4 * len(cells)):
             logs = np.fmax(every[rows], -_FLOOR)
@@ -127,24 +133,26 @@ class Tabulated(Distribution):
             found.append(np.where(below[:, :-1] < above[:, 1:], 1, -1) * special.ndtri(tails))
         return np.concatenate(found)
 
-    def _score_and_slope(self, values: Array, entry: Array) -> tuple[Array, Array]:
+    def _score_and_derivative(self, values: Array, entry: Array) -> tuple[Array, Array]:
         values, entry = np.broadcast_arrays(np.clip(values, *self.support()), entry)
         free, knots = self._coordinates.to_free({"x": values.ravel()}), self._knots
         x = (free.reshape(entry.shape) - self.middle.flat[entry]) / self.width.flat[entry]
         cells = np.clip(np.searchsorted(knots, x) - 1, 0, len(knots) - 2)
         near = _around(cells, 4, len(knots))
-        score, slope = _polynomial(knots[near], self._scores[entry[..., None], near], x)
+        score, derivative = _polynomial(knots[near], self._scores[entry[..., None], near], x)
         score = np.clip(score, self._scores[entry, cells], self._scores[entry, cells + 1])
         stretch = np.exp(self._coordinates.log_jacobian(free)).reshape(x.shape)
         score = np.select([x <= knots[0], x >= knots[-1]], [-np.inf, np.inf], score)
-        return score, np.fmax(slope / stretch / self.width.flat[entry], 0)
+        return score, np.fmax(derivative / stretch / self.width.flat[entry], 0)
 
     def cdf_at(self, x: Array, entry: Array) -> Array:
-        return special.ndtr(self._score_and_slope(x, entry)[0])
+        return special.ndtr(self._score_and_derivative(x, entry)[0])
 
     def pdf_at(self, x: Array, entry: Array) -> Array:
-        score, slope = self._score_and_slope(x, entry)
-        return np.where(np.isfinite(score), slope * np.exp(-(score**2) / 2), 0) / np.sqrt(2 * np.pi)
+        score, derivative = self._score_and_derivative(x, entry)
+        return np.where(np.isfinite(score), derivative * np.exp(-(score**2) / 2), 0) / np.sqrt(
+            2 * np.pi
+        )
 
     def at_scores(self, scores: Array, entry: Array) -> Array:
         """Return the quantiles that have these Normal scores."""

@@ -1,4 +1,8 @@
-"""A Wishart for a matrix, or for its inverse."""
+"""The rule for a matrix that is Wishart or inverse Wishart given the rest.
+
+The log density is linear in log det Y and in the entries of Y, so one value for each entry, and two
+more, give the degrees of freedom and the scale.
+"""
 
 from dataclasses import dataclass, replace
 from functools import partial
@@ -100,25 +104,26 @@ class Wishart(Conditional):
         # A bump changes the log density by c times this, less half of its entry of B.
         log_dets = np.log(np.where(diagonal, 2, 3 / 4))
         trace = np.trace(bumped, axis1=-2, axis2=-1)
+        # `power` is c and `rate` is B. The change at I / 4 and the diagonal bumps' sum determine c.
         power = -(quartered + 3 / 4 * trace) / (5 / 4 * order * np.log(2))
         rate = 2 * (power[..., None, None] * log_dets - bumped)
-        lost = ~np.isfinite(rate).all(axis=(-2, -1))
-        rate[lost] = 0
+        failed = ~np.isfinite(rate).all(axis=(-2, -1))
+        rate[failed] = 0
         df = 2 * power + (-order - 1 if self.inverted else order + 1)
         eigenvalues, axes = np.linalg.eigh(rate)
         floor = 1e-14 + 100 * noise_of(np.nan_to_num(sizes.max(axis=0), posinf=0), density)
         stretch = np.fmax(df, 0.5)[..., None] / np.maximum(eigenvalues, floor[..., None])
-        stretch[lost] = 1
+        stretch[failed] = 1
         near = np.abs(np.log(stretch)).max(axis=-1) < np.log(_NEAR_ENOUGH)
         root = self.root @ (axes * np.sqrt(stretch)[..., None, :])
         # A family that does not fit can stretch the matrix until it is singular.
-        lost |= np.linalg.cond(root / np.linalg.norm(root, axis=-1, keepdims=True)) > 1e7
+        failed |= np.linalg.cond(root / np.linalg.norm(root, axis=-1, keepdims=True)) > 1e7
         return replace(
             self,
-            settled=each_row(near) | lost.any(axis=1),
+            settled=each_row(near) | failed.any(axis=1),
             df=df,
-            root=np.where(lost[..., None, None], self.root, root),
-            definite=(eigenvalues.min(axis=-1) > floor) & ~lost,
+            root=np.where(failed[..., None, None], self.root, root),
+            definite=(eigenvalues.min(axis=-1) > floor) & ~failed,
         )
 
     def _eigenvalues(self, points: Points) -> Array:
@@ -149,6 +154,7 @@ class Wishart(Conditional):
         ]
 
     def _bartlett(self, scores: Array, least: float) -> dict[str, Array]:
+        """Return matrices by Bartlett's decomposition, with no chi-square below `least`."""
         scores = scores.reshape(self.root.shape)
         shapes = (self.df[..., None] - np.arange(self.order)) / 2
         squares = Gamma((shapes, np.array(0.5))).at(np.diagonal(scores, axis1=-2, axis2=-1))

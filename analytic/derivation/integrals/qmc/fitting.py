@@ -1,4 +1,4 @@
-"""Fits a transport map to a density's values at some points.
+"""Fits a transport map to a density's values at some points, for `proposal`.
 
 The loss is the Kullback-Leibler divergence between two sets of weights on the points: the density's
 over the proposal's, and the map's over the proposal's. It is 0 for the right map whatever the
@@ -19,19 +19,21 @@ from analytic.distributions.mixture import Weights
 from analytic.spec import Array
 
 # Weights are tempered until their effective size is this share of their number.
-_EFFECTIVE = 0.2
+_EFFECTIVE_SHARE = 0.2
 # They are always tempered somewhat, since the tails count for more in an sd than in the mass.
 _HIGHEST_POWER = 0.6
-# The chi-squared from which a feature is added, and the effective points that each one takes.
-_SIGNIFICANT, _POINTS_A_FEATURE = 9.0, 10
-_STAGES, _STEPS, _WORTH_A_STAGE = 4, 10, 0.8
-# So many points give the blocks.
-_SUBSAMPLE = 1_536
-# A gap between two log weights counts only by its log beyond the first, lest a stray point in a
-# light tail outweigh all the others. At the second times that, it has no gradient.
-_STRAY, _IGNORED = 6.0, 1e8
-# In widths of the narrowest conditional.
-_EXTREME = 200.0
+# A feature is added if its score test is significant, and there are enough effective points.
+_LEAST_CHI_SQUARED, _POINTS_PER_FEATURE = 9.0, 10
+_MOST_STAGES, _STEPS_PER_STAGE = 4, 10
+_LOSS_RATIO_TO_GO_ON = 0.8
+_PRECONDITIONER_POINTS = 1_536
+# The loss is robust: beyond this, a gap between two log weights counts only by its log, lest an
+# outlier in a light tail outweigh all other points.
+_OUTLIER_GAP = 6.0
+# A gap of this many times `_OUTLIER_GAP` gets no gradient.
+_IGNORED_MULTIPLE = 1e8
+# In widths of the map's narrowest conditional.
+_OUTLIER_DISTANCE = 200.0
 # Rotations and tails are barely identified near a Normal, so their steps are damped.
 _DAMPING, _LEAST_CURVATURE = 1e-3, 0.2
 
@@ -51,9 +53,10 @@ class TrainingPoints:
 
     @cached_property
     def power(self) -> float:
+        """The exponent that tempers the importance weights."""
         logs = self.log_density - self.log_proposal
         for power in _HIGHEST_POWER * 0.8 ** np.arange(150):
-            if effective_size(special.softmax(power * logs)) >= _EFFECTIVE * len(logs):
+            if effective_size(special.softmax(power * logs)) >= _EFFECTIVE_SHARE * len(logs):
                 break
         return float(power)
 
@@ -62,25 +65,25 @@ class TrainingPoints:
         return special.softmax(self.power * (self.log_density - self.log_proposal))
 
     def loss(self, logs: Array) -> tuple[float, Array]:
-        """Return the loss of a map that has these log densities, and its slope in each of them."""
+        """Return the loss of a map that has these log densities, and its gradient in them."""
         tempered = self.power * (logs - self.log_proposal)
         tempered = np.nan_to_num(tempered, nan=-np.inf, neginf=-np.inf)
         own = np.fmax(special.log_softmax(tempered), -np.finfo(float).max)
         gaps = np.log(np.maximum(self.weights, np.finfo(float).tiny)) - own
-        excess = np.maximum(gaps / _STRAY, 1)
-        loss = self.weights @ (np.minimum(gaps, _STRAY) + _STRAY * np.log(excess))
+        excess = np.maximum(gaps / _OUTLIER_GAP, 1)
+        loss = self.weights @ (np.minimum(gaps, _OUTLIER_GAP) + _OUTLIER_GAP * np.log(excess))
         pulls = self.weights / excess
-        slopes = (np.exp(own) * pulls.sum() - pulls) * (excess < _IGNORED)
-        return float(loss) / self.power**2, slopes / self.power
+        by_logs = (np.exp(own) * pulls.sum() - pulls) * (excess < _IGNORED_MULTIPLE)
+        return float(loss) / self.power**2, by_logs / self.power
 
-    def without_strays(self, found: TransportMap) -> "TrainingPoints":
+    def without_outliers(self, found: TransportMap) -> "TrainingPoints":
         """Leave out the massless points at which a map's conditionals have become extreme.
 
         Its density there changes so fast that no step of any useful length would lower the loss.
         """
         coordinates = found.coordinates(self.points)
         sizes = np.abs(coordinates) * np.exp(-found.forward(coordinates).log_scales.min(axis=0))
-        kept = (sizes.max(axis=0) < _EXTREME) | (self.weights > 1e-2 / len(self.weights))
+        kept = (sizes.max(axis=0) < _OUTLIER_DISTANCE) | (self.weights > 1e-2 / len(self.weights))
         return TrainingPoints(self.points[:, kept], self.log_density[kept], self.log_proposal[kept])
 
     def loss_of(self, found: TransportMap) -> float:
@@ -106,41 +109,39 @@ class TrainingPoints:
 
 
 class _Stage:
-    """Moves a map's matrix, its shapes and some of its coefficients, in preconditioned steps."""
+    """One run of L-BFGS on a map's matrix, its shapes and its selected coefficients.
 
-    def __init__(self, start: TransportMap, seen: TrainingPoints) -> None:
-        self.start, self.seen, self.size = start, seen, len(start.centre)
-        self.coordinates = start.coordinates(seen.points)
+    The steps are preconditioned: `_roots` whitens each coordinate's own parameters by the
+    covariance of their gradients, and `_scales` does so for the matrix. A name ``by_x`` is a
+    gradient in x, and ``affine`` stands for the locations and the log scales.
+    """
+
+    def __init__(self, start: TransportMap, training: TrainingPoints) -> None:
+        self.start, self.training, self.size = start, training, len(start.centre)
+        self.coordinates = start.coordinates(training.points)
         every = np.arange(start.coefficients.shape[-1])
         forward = start.forward(self.coordinates, every)
-        self.loss, slopes = seen.loss(forward.log_density)
-        by_heads, by_shapes, by_coordinates = self._gradients(start, forward, every, slopes != 0)
-        self.active = self._selected(forward.features, by_heads * slopes)
+        self.loss, by_logs = training.loss(forward.log_density)
+        by_affine, by_shapes, by_coordinates = self._gradients(start, forward, every, by_logs != 0)
+        self.active = self._selected(forward.features, by_affine * by_logs)
         self.used = np.flatnonzero(self.active.any(axis=(0, 1)))
         # The far points are rare, but have the largest gradients, so they are oversampled.
         sizes = np.mean(by_coordinates**2 * (1 + self.coordinates**2), axis=0)
-        sizes = 1 + np.nan_to_num(sizes, posinf=0.0) * np.minimum(np.abs(slopes) / seen.weights, 1)
-        chances = np.nan_to_num(seen.weights * np.minimum(sizes, 1e6))
-        few = Weights.exact(chances).systematic_sample(_SUBSAMPLE)
-        factors = np.sqrt(seen.weights[few] / chances[few] * chances.sum())
-        by_heads, by_shapes = by_heads[..., few] * factors, by_shapes[..., few] * factors
+        sizes = 1 + np.nan_to_num(sizes, posinf=0.0) * np.minimum(
+            np.abs(by_logs) / training.weights, 1
+        )
+        chances = np.nan_to_num(training.weights * np.minimum(sizes, 1e6))
+        few = Weights.exact(chances).systematic_sample(_PRECONDITIONER_POINTS)
+        factors = np.sqrt(training.weights[few] / chances[few] * chances.sum())
+        by_affine, by_shapes = by_affine[..., few] * factors, by_shapes[..., few] * factors
         features = forward.features[:, few]
-        self._roots = [
-            _root(
-                np.vstack(
-                    [
-                        *(
-                            features[own] * by
-                            for own, by in zip(self.active[:, k], by_heads[:, k], strict=True)
-                        ),
-                        by_shapes[:, k],
-                    ]
-                )
-            )
-            for k in range(self.size)
-        ]
-        slopes, at = by_coordinates[:, few] * factors, self.coordinates[:, few]
-        straight, crossed = slopes**2 @ (at**2).T, (slopes * at) @ (slopes * at).T
+        self._roots = []
+        for k in range(self.size):
+            selected = zip(self.active[:, k], by_affine[:, k], strict=True)
+            by_coefficients = [features[own] * by for own, by in selected]
+            self._roots.append(_root(np.vstack([*by_coefficients, by_shapes[:, k]])))
+        by_few, at = by_coordinates[:, few] * factors, self.coordinates[:, few]
+        straight, crossed = by_few**2 @ (at**2).T, (by_few * at) @ (by_few * at).T
         # A matrix's symmetric part stretches, and its antisymmetric part rotates.
         curvatures = ((straight + straight.T) / 2 + np.array([crossed, -crossed])) / len(few)
         self._scales = np.maximum(curvatures, _LEAST_CURVATURE) ** -0.5
@@ -152,10 +153,10 @@ class _Stage:
         residuals, scores = (np.where(counted, x, 0) for x in (forward.residuals, forward.scores))
         by_residual, by_shapes = Shapes(found.shapes).gradients(residuals, scores)
         direct = by_residual * np.exp(-forward.log_scales)
-        by_heads = np.array([-direct, -by_residual * residuals - 1])
-        by_features = np.tensordot(found.coefficients[..., used], by_heads, ((0, 1), (0, 1)))
+        by_affine = np.array([-direct, -by_residual * residuals - 1])
+        by_features = np.tensordot(found.coefficients[..., used], by_affine, ((0, 1), (0, 1)))
         indirect = Features.of(self.size).take(used).pull_back(forward.atoms, by_features)
-        return by_heads, by_shapes, direct + indirect
+        return by_affine, by_shapes, direct + indirect
 
     def _selected(self, features: Array, terms: Array) -> Array:
         """Add the features whose score statistics are significant, as far as the points allow."""
@@ -167,16 +168,16 @@ class _Stage:
         statistics = np.nan_to_num((terms @ features.T) ** 2 / (terms**2 @ (features**2).T))
         statistics = np.where(active, np.inf, statistics * allowed)
         ranks = np.argsort(np.argsort(-statistics, axis=-1), axis=-1)
-        most = effective_size(self.seen.weights) / _POINTS_A_FEATURE
-        return active | ((statistics > _SIGNIFICANT) & (ranks < most))
+        most = effective_size(self.training.weights) / _POINTS_PER_FEATURE
+        return active | ((statistics > _LEAST_CHI_SQUARED) & (ranks < most))
 
-    def _of_matrix(self, steps: Array) -> Array:
+    def _scaled_matrix_step(self, steps: Array) -> Array:
         return (self._scales[0] * (steps + steps.T) + self._scales[1] * (steps - steps.T)) / 2
 
     def _moved(self, steps: Array) -> tuple[TransportMap, Array]:
         """Return the map, and the matrix from the start's coordinates to its own."""
         first, *blocks = np.split(steps, np.cumsum([self.size**2, *map(len, self._roots[:-1])]))
-        matrix = np.eye(self.size) + self._of_matrix(first.reshape(self.size, -1))
+        matrix = np.eye(self.size) + self._scaled_matrix_step(first.reshape(self.size, -1))
         coefficients, shapes = self.start.coefficients.copy(), self.start.shapes.copy()
         for k, (root, block) in enumerate(zip(self._roots, blocks, strict=True)):
             step = root @ block
@@ -188,20 +189,21 @@ class _Stage:
     def _loss_and_gradient(self, steps: Array) -> tuple[float, Array]:
         found, matrix = self._moved(steps)
         forward = found.forward(matrix @ self.coordinates, self.used)
-        loss, slopes = self.seen.loss(forward.log_density)
-        by_heads, by_shapes, by_coordinates = self._gradients(
-            found, forward, self.used, slopes != 0
+        loss, by_logs = self.training.loss(forward.log_density)
+        by_affine, by_shapes, by_coordinates = self._gradients(
+            found, forward, self.used, by_logs != 0
         )
-        by_coefficients, by_shapes = (by_heads * slopes) @ forward.features.T, by_shapes @ slopes
+        by_coefficients, by_shapes = (by_affine * by_logs) @ forward.features.T, by_shapes @ by_logs
         blocks = [
             np.r_[by_coefficients[:, k][self.active[:, k, self.used]], by_shapes[:, k]] @ root
             for k, root in enumerate(self._roots)
         ]
         # The loss ignores a constant, and so the matrix's determinant.
-        by_matrix = self._of_matrix((by_coordinates * slopes) @ self.coordinates.T)
+        by_matrix = self._scaled_matrix_step((by_coordinates * by_logs) @ self.coordinates.T)
         return loss, np.nan_to_num(np.concatenate([by_matrix.ravel(), *blocks]))
 
     def descend(self) -> tuple[TransportMap, float]:
+        """Return the improved map and its loss."""
         # L-BFGS's first step has the length 1, and Newton's has about this.
         unit = np.sqrt(np.clip(self.loss, 1e-8, 1))
 
@@ -210,7 +212,7 @@ class _Stage:
             return loss / unit**2, gradient / unit
 
         none = np.zeros(self.size**2 + sum(map(len, self._roots)))
-        options = {"maxiter": _STEPS, "maxfun": 2 * _STEPS, "ftol": 2e-4}
+        options = {"maxiter": _STEPS_PER_STAGE, "maxfun": 2 * _STEPS_PER_STAGE, "ftol": 2e-4}
         found = optimize.minimize(scaled, none, jac=True, method="L-BFGS-B", options=options)
         return self._moved(unit * found.x)[0], found.fun * unit**2
 
@@ -222,11 +224,13 @@ def _root(gradients: Array) -> Array:
     return linalg.solve_triangular(np.linalg.cholesky(covariance).T, np.eye(len(covariance)))
 
 
-def fitted(start: TransportMap, seen: TrainingPoints, enough: float) -> tuple[TransportMap, float]:
-    """Return a better map and its loss, which need not be below `enough`."""
-    for _ in range(_STAGES):
-        stage = _Stage(start, seen.without_strays(start))
+def fitted(
+    start: TransportMap, training: TrainingPoints, enough: float
+) -> tuple[TransportMap, float]:
+    """Return a better map and its loss. Stop early once the loss is below `enough`."""
+    for _ in range(_MOST_STAGES):
+        stage = _Stage(start, training.without_outliers(start))
         start, loss = stage.descend()
-        if loss < enough or loss > _WORTH_A_STAGE * stage.loss:
+        if loss < enough or loss > _LOSS_RATIO_TO_GO_ON * stage.loss:
             break
-    return start, seen.loss_of(start)
+    return start, training.loss_of(start)

@@ -3,6 +3,8 @@
 It uses no Markov chain, so it stays a second opinion on MCMC. The proposal is fitted first, and
 then fixed. Each stratum of it has independent scramblings (Owen, 1997), and the strata that add
 most to the error get more points, until the error is within the tolerance or the effort is spent.
+
+Start at `sampled`, which has the steps: find the modes, check the tails, fit, sample and refine.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -45,12 +47,12 @@ from analytic.probing.unconstrained import Unconstrained
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points, repeated, take
 
-type LogEmphasis = Callable[[Points], Array]
+type LogTilt = Callable[[Points], Array]
 
 #: The most continuous parameters that are integrated together.
 MOST_PARAMETERS = 30
-# Points of a stratum in one scrambling: at first, if it has all the mass, and at least.
-_FIRST, _FEWEST = 512, 16
+# Of a stratum in one scrambling. The first is for a stratum that has all the mass.
+_FIRST_POINTS, _FEWEST_POINTS = 512, 16
 # A costly density starts with fewer: about as many as take this effort.
 _FIRST_EFFORT = 5e7
 # The most nodes, and numbers in them, at the usual effort.
@@ -58,27 +60,31 @@ _MOST_NODES, _MOST_NUMBERS = 2**20, 1.6e7
 # A stratum grows only if a further point in it gains this share of what one gains on average.
 _LEAST_GAIN = 0.2
 # An error may fall this much faster than with the root of the number of points.
-_HOPELESS = 6
+_BEST_SPEED_UP = 6
 _EDGES_TRIED = 3
 # The share of the remaining effort that more nodes may take. The rest is for the marginals.
-_FOR_NODES = 0.75
-# So many components may be added to those of the modes, and each is placed by so many nodes.
-_MOST_ADDED, _PLACING = 2, 256
+_NODES_EFFORT_SHARE = 0.75
+# Maps may be added to those of the modes. Each starts from the moments of some heavy nodes.
+_MOST_ADDED_MAPS, _NODES_PER_ADDED_MAP = 2, 256
 # None is added if the error is already this share of what exact, independent draws would leave.
-_OF_MONTE_CARLO = 0.25
-# A proposal with a further component may show a larger error only because it sees more of a tail.
-# So it is kept unless its error is this many times as large.
-_SEES_MORE = 2.0
-_CLOSE = 0.01
+_SHARE_OF_IID_ERROR = 0.25
+# A proposal with a further map may show a larger error only because it sees more of a tail. So it
+# is kept unless its error is this many times as large.
+_ALLOWED_ERROR_RATIO = 2.0
+_CLOSE_MISFIT = 0.01
 
 
-def _edges_with_mass(space: Unconstrained, peak: Peak, lost: Array) -> Iterator[Points]:
+def _edges_with_mass(space: Unconstrained, peak: Peak, without_density: Array) -> Iterator[Points]:
     """Go from the mode towards some points without a density, the nearest among them.
 
     Where the density ends while it still has mass, yield the mode and that edge.
     """
-    lost = lost[np.argsort(peak.distance(lost))] if len(lost) else lost
-    for outside in lost[:: len(lost) // _EDGES_TRIED + 1]:
+    without_density = (
+        without_density[np.argsort(peak.distance(without_density))]
+        if len(without_density)
+        else without_density
+    )
+    for outside in without_density[:: len(without_density) // _EDGES_TRIED + 1]:
         edge, _ = find_boundary(
             lambda at: space.safe_log_density(at["x"]) > -np.inf,
             {"x": peak.position},
@@ -107,13 +113,14 @@ def _require_sound_edges(space: Unconstrained, peak: Peak, free: Array) -> None:
 
 
 def _modes(space: Unconstrained, hints: Points) -> Sequence[Peak]:
+    """Return the modes that hold any mass, the heaviest first."""
     density = space.density
     known = np.r_[space.locate(repeated(density.start, 1)), space.locate(hints)]
     known = known[np.isfinite(known).all(axis=1)]
-    heights = space.safe_log_density(known)
-    if not np.isfinite(heights).any():
+    logs = space.safe_log_density(known)
+    if not np.isfinite(logs).any():
         raise Stopped(f"the density of {space.names} could not be computed to enough digits")
-    start = known[0 if np.isfinite(heights[0]) else heights.argmax()]
+    start = known[0 if np.isfinite(logs[0]) else logs.argmax()]
     first = peak_near(space.safe_log_density, start, np.eye(space.size))
     if not np.isfinite(first.log_mass):
         raise Stopped(f"the density of {space.names} has no mode")
@@ -124,39 +131,40 @@ def _most_nodes(sample: StratifiedSample) -> float:
     density = sample.space.density
     effort, numbers = density.effort, sample.rows.shape[1] * density.copies
     affordable = (
-        len(sample.logs) + _FOR_NODES * (effort.most - effort.spent) / sample.integrand.cost
+        len(sample.logs)
+        + _NODES_EFFORT_SHARE * (effort.most - effort.spent) / sample.integrand.cost
     )
     return min(effort.scale * min(_MOST_NODES, _MOST_NUMBERS / numbers), affordable)
 
 
-def _emphasised(sample: StratifiedSample, found: SampleEstimate) -> tuple[LogEmphasis, Array]:
-    """Return a log factor that stresses the long tails, and the nodes' weights under it."""
-    emphasis, shares = found.emphasis(sample.space.density.variables), found.weights.fine
-    weights = np.where(shares > 0, shares * np.exp(emphasis(found.points)), 0)
-    return emphasis, weights / weights.sum()
+def _tilted(sample: StratifiedSample, found: SampleEstimate) -> tuple[LogTilt, Array]:
+    """Return a log factor that stresses the long tails, and the nodes' weights times it."""
+    log_tilt, shares = found.log_tilt(sample.space.density.variables), found.weights.fine
+    weights = np.where(shares > 0, shares * np.exp(log_tilt(found.points)), 0)
+    return log_tilt, weights / weights.sum()
 
 
-def _log_target(space: Unconstrained, emphasis: LogEmphasis, free: Array) -> Array:
-    return space.safe_log_density(free) + emphasis(space.points(free))
+def _log_target(space: Unconstrained, log_tilt: LogTilt, free: Array) -> Array:
+    return space.safe_log_density(free) + log_tilt(space.points(free))
 
 
 def _rescaled(sample: StratifiedSample, found: SampleEstimate) -> StratifiedSample | None:
     """Fit a single map anew, on scales that make the bounded parameters' marginals Normal."""
-    emphasis, weights = _emphasised(sample, found)
+    log_tilt, weights = _tilted(sample, found)
     points, weights = take(found.points, weights > 0), weights[weights > 0]
     single = len(sample.integrand.proposal.maps) == 1
     if not (single and (space := Rescaled.of(sample.space, sample.space.locate(points), weights))):
         return None
     start = TransportMap.of_moments(space.locate(points).T, weights, first=space.changed)
-    target = partial(_log_target, space, emphasis)
+    target = partial(_log_target, space, log_tilt)
     return _first_sample(space, fitted_proposal(target, [start], np.ones(1), space.density.effort))
 
 
 def _with_component(sample: StratifiedSample, found: SampleEstimate) -> StratifiedSample:
-    """Add a map where the terms are largest."""
-    space, (emphasis, weights) = sample.space, _emphasised(sample, found)
-    largest = take(found.points, Weights.exact(weights**4).systematic_sample(_PLACING))
-    target, old = partial(_log_target, space, emphasis), sample.integrand.proposal
+    """Add a map where the importance weights are largest, and start a new sample."""
+    space, (log_tilt, weights) = sample.space, _tilted(sample, found)
+    largest = take(found.points, Weights.exact(weights**4).systematic_sample(_NODES_PER_ADDED_MAP))
+    target, old = partial(_log_target, space, log_tilt), sample.integrand.proposal
     new = with_component(target, old, space.locate(largest).T, space.density.effort)
     return _first_sample(space, new)
 
@@ -166,9 +174,10 @@ def _may_improve(sample: StratifiedSample, found: SampleEstimate) -> bool:
     effort, proposal = sample.space.density.effort, sample.integrand.proposal
     of_independent_draws = STANDARD_ERRORS / np.sqrt(len(sample.logs))
     # What is left of a close fit is the noise of the draws from a Laplace approximation.
-    only_noise = sample.integrand.completion and proposal.misfits.max() < _CLOSE
+    only_noise = sample.integrand.completion and proposal.misfits.max() < _CLOSE_MISFIT
     return bool(
-        found.shortfall > max(_OF_MONTE_CARLO * of_independent_draws, 2 * effort.tolerance)
+        found.effective_error
+        > max(_SHARE_OF_IID_ERROR * of_independent_draws, 2 * effort.tolerance)
         and effort.spent < effort.most / 3
         and not only_noise
     )
@@ -178,21 +187,26 @@ def _improved(sample: StratifiedSample, rays: Rays) -> tuple[StratifiedSample, S
     """Try other scales, and then more components while more points alone would not do."""
     found, tolerance = sample.estimate(rays), sample.space.density.effort.tolerance
 
-    def adopt(other: StratifiedSample | None, handicap: float = 1) -> bool:
+    def adopt(other: StratifiedSample | None, allowed_ratio: float = 1) -> bool:
         nonlocal sample, found
         if other:
             theirs = other.estimate(rays)
-            ratio = theirs.shortfall / found.shortfall * np.sqrt(len(other.logs) / len(sample.logs))
-            if ratio < handicap:
+            # The errors are compared as if the samples had the same size.
+            ratio = (
+                theirs.effective_error
+                / found.effective_error
+                * np.sqrt(len(other.logs) / len(sample.logs))
+            )
+            if ratio < allowed_ratio:
                 sample, found = other, theirs
         return sample is other
 
     if _may_improve(sample, found):
         adopt(_rescaled(sample, found))
-    for added in range(_MOST_ADDED):
-        reachable = found.shortfall * np.sqrt(len(sample.logs) / _most_nodes(sample))
+    for added in range(_MOST_ADDED_MAPS):
+        reachable = found.effective_error * np.sqrt(len(sample.logs) / _most_nodes(sample))
         needed = reachable > 2 * 2**added * tolerance and _may_improve(sample, found)
-        if not (needed and adopt(_with_component(sample, found), _SEES_MORE)):
+        if not (needed and adopt(_with_component(sample, found), _ALLOWED_ERROR_RATIO)):
             break
     return sample, found
 
@@ -202,9 +216,12 @@ def _refined(sample: StratifiedSample, rays: Rays, found: SampleEstimate) -> Sam
     tolerance, most = sample.space.density.effort.tolerance, _most_nodes(sample)
     while True:
         counts = sample.counts.copy()
+        # By what factor the sample may still grow.
         room = most / (REPLICATES * counts.sum())
-        error = found.shortfall
-        if error <= tolerance or found.error > _HOPELESS * LARGEST_SAMPLING_ERROR * np.sqrt(room):
+        error = found.effective_error
+        if error <= tolerance or found.error > _BEST_SPEED_UP * LARGEST_SAMPLING_ERROR * np.sqrt(
+            room
+        ):
             return found
         variances = found.variances.copy()
         # The error may fall as 1 / n, which is how the variance of independent draws does.
@@ -228,8 +245,8 @@ def _first_sample(space: Unconstrained, proposal: Proposal) -> StratifiedSample:
         completion = Completion.fitted(space, density, proposal)
     sample = StratifiedSample(WeightFunction(space, proposal, completion))
     shares = np.outer(proposal.masses, SHARES / SHARES[0]).ravel()
-    first = np.clip(_FIRST_EFFORT / REPLICATES / density.cost, 4 * _FEWEST, _FIRST)
-    sample.grow(2 ** np.log2(np.maximum(first * shares, _FEWEST)).round().astype(int))
+    first = np.clip(_FIRST_EFFORT / REPLICATES / density.cost, 4 * _FEWEST_POINTS, _FIRST_POINTS)
+    sample.grow(2 ** np.log2(np.maximum(first * shares, _FEWEST_POINTS)).round().astype(int))
     if not np.isfinite(sample.log_terms).any():
         raise Unconverged(f"no proposal could be fitted to the density of {space.names}")
     return sample
@@ -246,9 +263,10 @@ def _check_the_edges(sample: StratifiedSample, peaks: Sequence[Peak]) -> None:
 
 
 def _stated(error: float, tolerance: float) -> float:
-    """Far from the tolerance the weights are uneven, and the replicates understate an sd's error.
+    """Return the error to report, which is inflated if it is far above the tolerance.
 
-    So the excess counts twice, up to halfway to the largest error that stands.
+    There the weights are uneven, and the replicates understate an sd's error. So the excess counts
+    twice, up to halfway to the largest error that is allowed.
     """
     excess = max(error - 2 * max(tolerance, TOLERANCE), 0)
     return min(error + excess, (error + LARGEST_SAMPLING_ERROR) / 2)
@@ -273,6 +291,7 @@ def sampled(density: Metered, hints: Points) -> Nodes:
     _check_the_edges(sample, peaks)
     sample, found = _improved(sample, rays)
     found = _refined(sample, rays, found)
+    # As a last resort, refit on more points and give the defensive strata their largest share.
     if not found.error <= LARGEST_SAMPLING_ERROR or found.out_of_reach:
         proposal = safer(sample.space.safe_log_density, sample.integrand.proposal, effort)
         sample = _first_sample(sample.space, proposal)

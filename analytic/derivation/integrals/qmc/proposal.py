@@ -37,26 +37,29 @@ class _Stratum(IntEnum):
 SHARES = np.array([8, 2, 1, 1]) / 12
 _DEGREES = {_Stratum.STUDENT: 4.0, _Stratum.AFFINE: 2.0}
 # The far score has a t on 2 degrees of freedom, with this scale.
-_FAR = 3.5
-# The defensive strata answer for this share of a mode, which is more the worse its map fits.
-_DEFENSIVE, _SHARE_A_MISFIT = (1e-3, 0.15), 5
+_FAR_SCALE = 3.5
+# Each defensive stratum's share of a map grows with the map's misfit, within this range.
+_DEFENSIVE_RANGE, _SHARE_PER_MISFIT = (1e-3, 0.15), 5
 # Veach's (1997) power heuristic. It leaves the bulk to the map, whose weights then stay constant.
-_POWER = 3
+_HEURISTIC_POWER = 3
 # Points in one call of a map, so that its arrays stay in the processor's cache.
 _BLOCK = 2_048
 _MOST_ROUNDS, _MOST_POINTS = 20, 2**13
 # Fitting ends when this share of the effort is spent, so that some is left to integrate.
-_FOR_FITTING = 0.6
-# The effort for each coordinate of a point: to draw it from a map, and to fit one to it.
-_DRAWING, _FITTING = 10, 200
-# Kullback-Leibler divergences: one that needs no better map, and those from which a map gets one
-# more round in which to improve.
-_CLOSE, _POOR = 3e-4, (0.01, 0.03, 0.1)
+_FITTING_EFFORT_SHARE = 0.6
+# The effort for each coordinate of a point: to draw it from a map, and to fit a map to it.
+_DRAWING_COST, _FITTING_COST = 10, 200
+# A misfit is a Kullback-Leibler divergence. A map within this one is done.
+_CLOSE_MISFIT = 3e-4
+# For each of these that its misfit exceeds, a map may fail to improve in one more round.
+_POOR_MISFITS = (0.01, 0.03, 0.1)
 # A mode is fitted at the points where its proposal is within this of the highest, in the log.
-_OVERLAP, _LIGHT = 5.0, 1e-5
-_WORTH_A_ROUND = 0.7
-# An added component's least sd in the main map's coordinates, and its first share.
-_NARROWEST, _ADDED = 0.3, 0.1
+_OVERLAP = 5.0
+_LEAST_MASS_FITTED = 1e-5
+# A round fails if it leaves more than this share of the best misfit.
+_IMPROVED_RATIO = 0.7
+# An added map's least sd in the main map's coordinates, and its first share of the mass.
+_ADDED_LEAST_SD, _ADDED_SHARE = 0.3, 0.1
 
 
 def sobol(size: int, first: int, count: int, seed: Sequence[int]) -> Array:
@@ -72,7 +75,7 @@ def sobol(size: int, first: int, count: int, seed: Sequence[int]) -> Array:
 
 
 def widening(size: int) -> float:
-    """Make Normal scores so much too wide that the integrand vanishes at the faces of the cube.
+    """Return a factor on Normal scores that makes the integrand vanish at the cube's faces.
 
     That speeds convergence in few dimensions, and costs too much in many.
     """
@@ -80,19 +83,19 @@ def widening(size: int) -> float:
 
 
 def _scale(kind: _Stratum, size: int) -> float:
-    """A multivariate t begins where the Normal's points end."""
+    """Return the factor on a stratum's scores. A t begins where the Normal's points end."""
     return np.sqrt(1 + 3 * np.sqrt(2 / size)) if kind in _DEGREES else widening(size)
 
 
 def _scores(kind: _Stratum, levels: Array) -> Array:
-    """Turn uniform numbers into a stratum's scores. A defensive one has a use for the first row."""
+    """Turn uniform numbers into scores. The first row picks a t's radius, or the far score."""
     scores = special.ndtri(levels[1:] if kind else levels[:-1])
     if kind in _DEGREES:
         half = _DEGREES[kind] / 2
         scores *= np.sqrt(half / special.gammaincinv(half, levels[0]))
     elif kind == _Stratum.ONE_FAR:
         row, level = np.divmod(levels[0] * len(scores), 1)
-        far = _FAR * (2 * level - 1) / np.sqrt(2 * level * (1 - level))
+        far = _FAR_SCALE * (2 * level - 1) / np.sqrt(2 * level * (1 - level))
         scores[row.astype(int), np.arange(len(row))] = far
     return scores * _scale(kind, len(scores))
 
@@ -110,15 +113,19 @@ def _log_density_of_scores(kind: _Stratum, scores: Array) -> Array:
     # Relative to the largest score, whose own Normal density would underflow.
     squares = scores * scores
     largest = squares.argmax(axis=0), np.arange(squares.shape[1])
-    ratios = np.exp((squares - squares[largest]) / 2) * (2 + squares / _FAR**2) ** -1.5
+    ratios = np.exp((squares - squares[largest]) / 2) * (2 + squares / _FAR_SCALE**2) ** -1.5
     scores[largest] = 0
-    log_mean = np.log(ratios.mean(axis=0) * np.sqrt(2 * np.pi) / _FAR)
+    log_mean = np.log(ratios.mean(axis=0) * np.sqrt(2 * np.pi) / _FAR_SCALE)
     return normal_log_density(scores) + log_mean - log_scales
 
 
 @dataclass(frozen=True, eq=False)
 class Proposal:
-    """Strata are counted map by map. The first maps are those of so many `modes`."""
+    """A mixture of transport maps, each with the strata of `_Stratum`, numbered map by map.
+
+    `masses` are the maps' shares, and `misfits` their Kullback-Leibler divergences. The first
+    `modes` maps belong to modes, and any others were added by `with_component`.
+    """
 
     maps: Sequence[TransportMap]
     masses: Array
@@ -137,11 +144,11 @@ class Proposal:
     @property
     def cost(self) -> int:
         """What a point takes besides its density, in the unit of effort."""
-        return _DRAWING * self.levels * len(self.maps)
+        return _DRAWING_COST * self.levels * len(self.maps)
 
     @property
     def log_shares(self) -> Array:
-        defensive = np.clip(_SHARE_A_MISFIT * self.misfits, *_DEFENSIVE)
+        defensive = np.clip(_SHARE_PER_MISFIT * self.misfits, *_DEFENSIVE_RANGE)
         shares = np.c_[1 - 3 * defensive, defensive, defensive, defensive] * self.masses[:, None]
         return np.log(shares).reshape(-1, 1)
 
@@ -160,8 +167,8 @@ class Proposal:
         for each in self.maps:
             there = coordinates if each is own else each.coordinates(points)
             known = each is own and not affine
-            mapped, log_slope = (scores, log_jacobian) if known else each.forward(there)[-2:]
-            logs += [_log_density_of_scores(k, mapped) + log_slope for k in [*_Stratum][:-1]]
+            mapped, log_determinant = (scores, log_jacobian) if known else each.forward(there)[-2:]
+            logs += [_log_density_of_scores(k, mapped) + log_determinant for k in [*_Stratum][:-1]]
             logs.append(_log_density_of_scores(_Stratum.AFFINE, there) - each.log_volume)
         return points, np.nan_to_num(logs, nan=-np.inf, posinf=-np.inf, neginf=-np.inf)
 
@@ -174,58 +181,66 @@ class Proposal:
         number, kind = divmod(stratum, len(SHARES))
         by_map = (logs + self.log_shares).reshape(len(self.maps), len(SHARES), -1)
         of_map = special.log_softmax(special.logsumexp(by_map, axis=1), axis=0)[number]
-        return of_map + special.log_softmax(_POWER * by_map[number], axis=0)[kind] - logs[stratum]
+        return (
+            of_map
+            + special.log_softmax(_HEURISTIC_POWER * by_map[number], axis=0)[kind]
+            - logs[stratum]
+        )
 
 
 class _Mode:
-    """One mode's map, and the best that it has had."""
+    """The state of fitting one mode: its current map, and the best so far."""
 
     def __init__(self, start: TransportMap) -> None:
         self.map = self.best = start
-        self.misfit, self.turns, self.setbacks, self.done = np.inf, 0, 0, False
+        self.misfit, self.rounds, self.failed_rounds, self.done = np.inf, 0, 0, False
         self._earlier: Sequence[Array] = ()
 
     def update(self, importance: float, *new: Array) -> None:
         """Judge the map by points that it was not fitted to, and fit the next one.
 
-        They come with their log densities, and those of their proposal. A misfit counts for less
-        in a mode of less `importance`.
+        `new` is the points, their log densities and those of their proposal. A misfit counts for
+        less in a mode of less `importance`.
         """
         points, logs, log_proposal = new
+        # With under 8 points of positive density for each coordinate, shrink the map and retry.
         if np.sum(logs > -np.inf) <= 8 * len(points):
             self.map = TransportMap.affine(self.map.centre, self.map.root / 8)
             return
         own = self.map.forward(self.map.coordinates(points)).log_density - log_proposal
         weights, own = special.softmax(logs - log_proposal), np.nan_to_num(np.exp(own))
         misfit = special.kl_div(weights, own + 1e-12 * weights + 1e-300).sum()
-        self.turns += 1
-        self.setbacks = self.setbacks + 1 if misfit > _WORTH_A_ROUND * self.misfit else 0
+        self.rounds += 1
+        self.failed_rounds = self.failed_rounds + 1 if misfit > _IMPROVED_RATIO * self.misfit else 0
         if misfit < self.misfit:
             self.best, self.misfit = self.map, misfit
-        patience = 1 + np.searchsorted(_POOR, importance * self.misfit)
-        self.done = bool(importance * misfit < _CLOSE or self.setbacks >= patience)
+        patience = 1 + np.searchsorted(_POOR_MISFITS, importance * self.misfit)
+        self.done = bool(importance * misfit < _CLOSE_MISFIT or self.failed_rounds >= patience)
         if self.done:
             self.map = self.best
             return
         kept = logs > -np.inf
         new = points[:, kept], logs[kept], log_proposal[kept]
+        # While the fit is poor, the last round's points are used too.
         pooled = (
             zip(self._earlier, new, strict=True)
-            if self._earlier and misfit > _POOR[1]
+            if self._earlier and misfit > _POOR_MISFITS[1]
             else zip(new)
         )
-        seen, self._earlier = TrainingPoints(*map(np.hstack, pooled)), new
-        starts = [min({self.map: 0, self.best: 0}, key=seen.loss_of)]
-        if importance * self.misfit > _POOR[0] and (self.turns == 1 or self.setbacks):
-            starts.append(self._challenger(seen))
-        self.map = min((fitted(start, seen, _CLOSE / 4) for start in starts), key=lambda f: f[1])[0]
+        training, self._earlier = TrainingPoints(*map(np.hstack, pooled)), new
+        starts = [min({self.map: 0, self.best: 0}, key=training.loss_of)]
+        if importance * self.misfit > _POOR_MISFITS[0] and (self.rounds == 1 or self.failed_rounds):
+            starts.append(self._restart(training))
+        self.map = min(
+            (fitted(start, training, _CLOSE_MISFIT / 4) for start in starts), key=lambda f: f[1]
+        )[0]
 
-    def _challenger(self, seen: TrainingPoints) -> TransportMap:
-        """Start afresh from other coordinates, since a fit cannot change their order."""
-        axes = seen.principal_axes(self.best)
+    def _restart(self, training: TrainingPoints) -> TransportMap:
+        """Return an affine map in other coordinates, since a fit cannot change their order."""
+        axes = training.principal_axes(self.best)
         order = np.arange(len(axes.centre))
         # Third moments do not tell a funnel from a ridge that bends the other way.
-        order[: self.setbacks] = np.roll(order[: self.setbacks], 1)
+        order[: self.failed_rounds] = np.roll(order[: self.failed_rounds], 1)
         return TransportMap.affine(axes.centre, axes.root[:, order])
 
 
@@ -234,7 +249,7 @@ def fitted_proposal(
 ) -> Proposal:
     """Start from a rough map and mass for each mode."""
     start = Proposal(maps, masses, np.ones(len(maps)), len(maps))
-    return _adapted(log_density, start, _usual(maps), effort)
+    return _adapted(log_density, start, _points_per_map(maps), effort)
 
 
 def with_component(
@@ -244,34 +259,34 @@ def with_component(
     main = proposal.maps[int(proposal.masses.argmax())]
     near = main.coordinates(points)
     offsets = (near - near.mean(axis=1, keepdims=True)) / np.sqrt(near.shape[1])
-    root = np.linalg.qr(np.c_[offsets, _NARROWEST * np.eye(len(near))].T, mode="r").T
+    root = np.linalg.qr(np.c_[offsets, _ADDED_LEAST_SD * np.eye(len(near))].T, mode="r").T
     new = TransportMap.affine(points.mean(axis=1), main.root @ root)
-    masses = np.r_[proposal.masses * (1 - _ADDED), _ADDED]
+    masses = np.r_[proposal.masses * (1 - _ADDED_SHARE), _ADDED_SHARE]
     start = replace(proposal, maps=[*proposal.maps, new], masses=masses)
-    return _adapted(log_density, start, _usual(start.maps), effort)
+    return _adapted(log_density, start, _points_per_map(start.maps), effort)
 
 
 def safer(log_density: Objective, proposal: Proposal, effort: Effort) -> Proposal:
-    """A map that seemed to fit may be too thin in a tail that the first rounds had no point in."""
+    """Refit on more points and defend more, in case a map is too thin in a tail."""
     refitted = _adapted(log_density, proposal, _MOST_POINTS, effort)
     return replace(refitted, misfits=np.ones(len(proposal.maps)))
 
 
-def _usual(maps: Sequence[TransportMap]) -> int:
-    """A map's coefficients grow with the square of the size."""
+def _points_per_map(maps: Sequence[TransportMap]) -> int:
+    """Return the points of a round, which like the coefficients grow as the dimension squared."""
     return 2 ** int(np.clip(2 * np.log2(len(maps[0].centre)) + 5, 10, 12))
 
 
-def _adapted(log_density: Objective, start: Proposal, usual: int, effort: Effort) -> Proposal:
-    """Fit the modes' maps in rounds, with `usual` points from each map itself."""
+def _adapted(log_density: Objective, start: Proposal, per_map: int, effort: Effort) -> Proposal:
+    """Fit the modes' maps in rounds, with `per_map` points from each map itself."""
     size, modes, masses = start.levels - 1, [*map(_Mode, start.maps)], start.masses
-    for turn in range(_MOST_ROUNDS):
+    for round_number in range(_MOST_ROUNDS):
         proposal = Proposal([mode.map for mode in modes], masses, np.ones(len(modes)), start.modes)
         # A mode that is done needs points only to measure its mass.
-        each = [usual // 8 if mode.done else usual for mode in modes]
+        each = [per_map // 8 if mode.done else per_map for mode in modes]
         counts = np.outer(each, SHARES / SHARES[0]).astype(int).ravel()
         drawn = [
-            proposal.draw(stratum, sobol(size + 1, 0, count, (0, usual, turn, stratum)))
+            proposal.draw(stratum, sobol(size + 1, 0, count, (0, per_map, round_number, stratum)))
             for stratum, count in enumerate(counts.tolist())
         ]
         points, logs = map(np.hstack, zip(*drawn, strict=True))
@@ -285,11 +300,14 @@ def _adapted(log_density: Objective, start: Proposal, usual: int, effort: Effort
         for number, mode in enumerate(modes):
             near = usable & (by_mode[number] > by_mode.max(axis=0) - _OVERLAP)
             # A light mode's own t covers it well enough, and so may a heavier mode's.
-            mode.done |= bool(masses[number] < _LIGHT and turn > 0) or near.sum() < usual / 8
+            mode.done |= (
+                bool(masses[number] < _LEAST_MASS_FITTED and round_number > 0)
+                or near.sum() < per_map / 8
+            )
             if mode.done:
                 mode.map = mode.best
             else:
-                effort.spend(_FITTING * size * near.sum())
+                effort.spend(_FITTING_COST * size * near.sum())
                 mode.update(
                     np.sqrt(masses[number] / masses.max()),
                     points[:, near],
@@ -298,7 +316,7 @@ def _adapted(log_density: Objective, start: Proposal, usual: int, effort: Effort
                 )
         if np.isfinite(totals := special.logsumexp((parts - log_drawn)[:, usable], axis=1)).any():
             masses = np.maximum(special.softmax(totals), 1e-30)
-        if all(mode.done for mode in modes) or effort.spent > _FOR_FITTING * effort.most:
+        if all(mode.done for mode in modes) or effort.spent > _FITTING_EFFORT_SHARE * effort.most:
             break
     misfits = np.array([mode.misfit for mode in modes])
     return Proposal([mode.best for mode in modes], masses, misfits, start.modes)

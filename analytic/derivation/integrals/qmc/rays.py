@@ -20,9 +20,9 @@ from analytic.spec.density import as_rows, repeated
 # A ray is tried at these distances: absolute on a log scale, and in sds on the real line.
 _ON_A_LOG_SCALE = np.array([5.0, 8, 12, 16, 20, 25, 32, 45, 70])
 _IN_SDS = 10.0 ** np.array([2, 4, 6, 9, 12, 15, 19, 24, 30])
-_ORIGINS = 2
+_PARALLEL_RAYS = 2
 # A tail that falls faster than this power has every moment that is asked for.
-_STEEP = 4.0
+_STEEP_POWER = 4.0
 
 
 class _Tail(NamedTuple):
@@ -30,10 +30,14 @@ class _Tail(NamedTuple):
 
     Attributes
     ----------
+    rows
+        The variables' values at the points.
     reach
         The logs of the variable's distances, in which a power law is a straight line.
     logs
         Those of the density per unit of `reach`.
+    noise, depth
+        The rounding in `logs`, and how far the tail lies below the peak.
     complete
         Whether the rays went as far as floating point can. If not, the density lost its digits.
     passing
@@ -46,7 +50,7 @@ class _Tail(NamedTuple):
     noise: float
     depth: float
     complete: bool
-    passing: bool
+    irrelevant: bool
 
     def diverges(self, log_values: Array) -> Array:
         """Say for each column of values at `rows` whether its mean is infinite; NaN if unsure."""
@@ -58,13 +62,14 @@ class _Tail(NamedTuple):
         fall = np.where(straight & (not self.complete), STRAIGHT, 0) + self.noise
         level = np.all(~decays(middle, last, fall) & np.isfinite(middle - last), axis=0)
         # Far below the peak, a tail that bends may only be passing another mode's.
-        bent = float(not self.passing) if self.complete else np.nan
+        bent = float(not self.irrelevant) if self.complete else np.nan
         return np.select([level & straight.all(axis=0), level], [1, bent], 0)
 
 
 def _tail(space: Unconstrained, peak: Peak, origins: Array, direction: Array) -> _Tail | None:
     """Follow an axis, unless it ends at a bound or the density falls steeply along it."""
     probes = origins[0] + np.outer(_ON_A_LOG_SCALE[[3, 5]], direction)
+    # Only the axis of a bounded parameter has a Jacobian that varies.
     logarithmic = not np.isclose(*space.log_jacobian(probes))
     lengths = _ON_A_LOG_SCALE if logarithmic else _IN_SDS * np.abs(direction @ peak.sds)
     reach = lengths if logarithmic else np.log(lengths)
@@ -77,29 +82,31 @@ def _tail(space: Unconstrained, peak: Peak, origins: Array, direction: Array) ->
         return None
     last = slice(known - 3, known)
     logs = logs[:, last] + (0 if logarithmic else reach[last])
-    if np.all(np.diff(logs)[:, -1] < -_STEEP * np.diff(reach[last])[-1]):
+    if np.all(np.diff(logs)[:, -1] < -_STEEP_POWER * np.diff(reach[last])[-1]):
         return None
 
-    # The other coordinates have their mass elsewhere, so far out.
+    # So far out, the other coordinates have their mass elsewhere, so they are maximised over.
     def highest_beside(held: Array) -> float:
         def across(others: Array) -> Array:
             return space.safe_log_density(np.where(direction != 0, held, others))
 
         return float(ascend(across, held[None], np.diag(peak.sds))[1][0])
 
-    depth, passing = peak.log_density - logs[:, -1].max(), False
+    depth, irrelevant = peak.log_density - logs[:, -1].max(), False
     if not depth < DEEPEST:
         nearer, _, further = free[0, last]
-        depth = min(depth, peak.log_density - (top := highest_beside(nearer)))
+        depth = min(depth, peak.log_density - (ridge_log := highest_beside(nearer)))
         stretch = 0 if logarithmic else np.ptp(reach[last])
-        passing = not depth < DEEPEST or highest_beside(further) + stretch < top - NEGLIGIBLE_MASS
+        irrelevant = (
+            not depth < DEEPEST or highest_beside(further) + stretch < ridge_log - NEGLIGIBLE_MASS
+        )
     rows = as_rows(space.points(free[:, last].reshape(-1, space.size)))
     rounding = float(noise[:, last].sum(axis=1).max())
-    return _Tail(rows, reach[last], logs, rounding, depth, known == len(lengths), passing)
+    return _Tail(rows, reach[last], logs, rounding, depth, known == len(lengths), irrelevant)
 
 
 class Rays:
-    """The tails of a proper posterior. `rows` has their points, at which moments are judged."""
+    """Raises if the posterior is improper. Else `rows` has tail points, to judge moments at."""
 
     def __init__(self, space: Unconstrained, peak: Peak) -> None:
         values = as_rows(space.points(peak.position[None]))
@@ -108,7 +115,7 @@ class Rays:
         if ran_off := np.any((sizes > REAL_LIMIT) | (sizes < np.exp(-LOG_LIMIT))):
             start = space.locate(repeated(space.density.start, 1))
             peak = Peak(start[0], np.eye(space.size), float(space.safe_log_density(start)[0]))
-        beside = np.random.default_rng(0).normal(size=(_ORIGINS, space.size))
+        beside = np.random.default_rng(0).normal(size=(_PARALLEL_RAYS, space.size))
         origins = peak.position + beside @ peak.root.T / (2 * np.sqrt(space.size))
         axes = np.r_[np.eye(space.size), -np.eye(space.size)]
         tails = [tail for axis in axes if (tail := _tail(space, peak, origins, axis))]
@@ -123,7 +130,7 @@ class Rays:
 
     def diverges(self, values: Array) -> Array:
         """Say for each column of values at `rows` whether its mean is infinite; NaN if unsure."""
-        logs = np.log(values).reshape(len(self._tails), 3 * _ORIGINS, values.shape[1])
+        logs = np.log(values).reshape(len(self._tails), 3 * _PARALLEL_RAYS, values.shape[1])
         found = np.reshape(
             [t.diverges(own) for t, own in zip(self._tails, logs, strict=True)],
             (-1, values.shape[1]),

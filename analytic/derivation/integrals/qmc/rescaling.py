@@ -20,7 +20,7 @@ from analytic.spec.density import Points
 # The histogram's edges in sds of the sample, and the sd of the kernel that smooths it, in bins.
 _EDGES, _BANDWIDTH = np.linspace(-12, 12, 481), 3.0
 # A logistic distribution gets this share of the marginal, since the sample may have missed a tail.
-_DEFENSIVE = 1e-4
+_DEFENSIVE_SHARE = 1e-4
 # A marginal within this Kullback-Leibler divergence of a Normal keeps its scale.
 _NEARLY_NORMAL = 0.01
 
@@ -44,10 +44,10 @@ def _quantiles(values: Array, weights: Array) -> tuple[Array, Array] | None:
     sd = np.sqrt(weights @ (values - mean) ** 2)
     masses = np.histogram((values - mean) / sd, _EDGES, weights=weights)[0]
     masses = ndimage.gaussian_filter1d(masses, _BANDWIDTH, mode="constant")
-    normal = np.maximum(np.diff(special.ndtr(_EDGES)), _DEFENSIVE**2)
+    normal = np.maximum(np.diff(special.ndtr(_EDGES)), _DEFENSIVE_SHARE**2)
     if not special.kl_div(masses, normal).sum() > _NEARLY_NORMAL:
         return None
-    below = np.cumsum(masses + _DEFENSIVE * np.diff(special.expit(_EDGES)))
+    below = np.cumsum(masses + _DEFENSIVE_SHARE * np.diff(special.expit(_EDGES)))
     return special.ndtri(below[:-1] / below[-1]), mean + sd * _EDGES[1:-1]
 
 

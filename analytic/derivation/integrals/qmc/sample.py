@@ -19,12 +19,12 @@ from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points, as_rows, from_rows
 
 # A tail is long from this kurtosis, and begins at this squared distance in sds.
-_KURTOSIS, _BULK = 4.5, 6.0
+_LONG_TAIL_KURTOSIS, _BULK_SQUARED_SDS = 4.5, 6.0
 
 
 @dataclass(frozen=True, eq=False)
 class WeightFunction:
-    """What a worker needs. Nothing in it depends on which worker that is."""
+    """From uniform numbers to points and their log importance weights, the same on any worker."""
 
     space: Unconstrained
     proposal: Proposal
@@ -47,7 +47,7 @@ class WeightFunction:
         return self.proposal.levels + sum(drawn)
 
     def rows_beyond(self, rays: Rays) -> Array:
-        """Return the rays' points. A drawn variable lies about an sd from its mode there."""
+        """Return the rays' points, with any Laplace block about one sd above its mode."""
         if not self.completion or not len(rays.rows):
             return rays.rows.reshape(len(rays.rows), sum(v.size for v in self.variables.values()))
         levels = np.full((len(rays.rows), self.levels - self.proposal.levels), 0.84)
@@ -65,14 +65,14 @@ class WeightFunction:
         if self.completion:
             further = np.hstack([own[proposal.levels :] for own in levels.values()])
             points, ratios, sizes = self.completion(points, free.T, further.T)
-            heights, noise = (
+            log_densities, noise = (
                 ratios + self.space.log_jacobian(free.T),
                 rounding(sizes, density.epsilon),
             )
         else:
-            heights, noise = self.space.log_density_and_noise(free.T, points)
+            log_densities, noise = self.space.log_density_and_noise(free.T, points)
         # Rounding can make a far point look high.
-        log_weights = heights - noise + factors
+        log_weights = log_densities - noise + factors
         rows = as_rows({name: points[name] for name in self.variables})
         return rows, np.where(np.isfinite(log_weights), log_weights, -np.inf)
 
@@ -90,7 +90,7 @@ class SampleEstimate(NamedTuple):
     weights: ReplicatedWeights
     log_total: float
     moments: dict[str, list[Array]]
-    #: The largest error, whose it is, and the variance that each stratum adds to it.
+    #: The largest error, the quantity that has it, and the variance that each stratum adds.
     error: float
     worst: str
     variances: Array
@@ -102,11 +102,11 @@ class SampleEstimate(NamedTuple):
         return any(np.isnan(each).any() and not np.isinf(each).any() for each in entries)
 
     @property
-    def shortfall(self) -> float:
-        """The error, where a moment that is out of reach counts as the largest that may stand."""
+    def effective_error(self) -> float:
+        """The error, raised to the largest allowed if some moment is out of reach."""
         return max(self.error, LARGEST_SAMPLING_ERROR * self.out_of_reach)
 
-    def emphasis(self, names: Collection[str]) -> Callable[[Points], Array]:
+    def log_tilt(self, names: Collection[str]) -> Callable[[Points], Array]:
         """Return a log factor that is 0 in the bulk, and grows as a variance does in long tails.
 
         The density times it is about the best proposal for those variables' moments.
@@ -115,12 +115,14 @@ class SampleEstimate(NamedTuple):
         shares, known = self.weights.fine[self.weights.fine > 0], [self.moments[n] for n in names]
         means = shares @ values
         variances = shares @ (values - means) ** 2
-        long = shares @ (values - means) ** 4 > _KURTOSIS * variances**2
+        long = shares @ (values - means) ** 4 > _LONG_TAIL_KURTOSIS * variances**2
         long &= ~np.isinf(np.concatenate(known)).any(axis=1)
 
         def log_factor(points: Points) -> Array:
             squares = (as_rows({name: points[name] for name in names}) - means) ** 2 / variances
-            return np.nan_to_num(np.log1p(np.sum((squares[:, long] / _BULK) ** 2, axis=1)) / 2)
+            return np.nan_to_num(
+                np.log1p(np.sum((squares[:, long] / _BULK_SQUARED_SDS) ** 2, axis=1)) / 2
+            )
 
         return log_factor
 
@@ -139,6 +141,7 @@ class StratifiedSample:
         self.stratum, self.replicate = np.zeros((2, 0), dtype=np.int16)
 
     def grow(self, counts: Array) -> None:
+        """Add points until each stratum has its number in `counts`."""
         density = self.space.density
         (grown,), added = np.nonzero(counts > self.counts), counts - self.counts
         ranges = [(int(k), int(self.counts[k]), int(added[k])) for k in grown]
@@ -159,7 +162,7 @@ class StratifiedSample:
         return self.logs - np.log(REPLICATES * self.counts)[self.stratum]
 
     def estimate(self, rays: Rays) -> SampleEstimate:
-        """The nodes are the points that have any weight, and then those of the rays."""
+        """Return the evidence, moments and errors. The rays' points become nodes of weight 0."""
         log_total, beyond = float(special.logsumexp(self.log_terms)), (0, len(rays.rows))
         (kept,) = np.nonzero((shares := np.exp(self.log_terms - log_total)) > 0)
         fine, replicate, stratum = (
@@ -200,8 +203,8 @@ class StratifiedSample:
         )
 
     def draw(self, count: int, rng: np.random.Generator, cut_off: float) -> Points:
-        """Propose from the strata as the nodes were, so that the weights are as even as theirs."""
-        integrand, top = self.integrand, self.log_terms.max()
+        """Return independent draws by rejection, proposing from the strata in their proportions."""
+        integrand, largest = self.integrand, self.log_terms.max()
 
         def propose(wanted: int, rng: np.random.Generator) -> tuple[Array, Array]:
             counts, tiny = (
@@ -211,6 +214,6 @@ class StratifiedSample:
             rows, logs = integrand.weighed(
                 {k: rng.uniform(tiny, 1, (integrand.levels, n)) for k, n in enumerate(counts) if n}
             )
-            return rows, np.exp(logs - np.log(REPLICATES * self.counts).repeat(counts) - top)
+            return rows, np.exp(logs - np.log(REPLICATES * self.counts).repeat(counts) - largest)
 
         return from_rows(rejection_sample(propose, count, rng, cut_off), self.variables)

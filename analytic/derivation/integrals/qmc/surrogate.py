@@ -18,15 +18,15 @@ from analytic.probing.unconstrained import Unconstrained
 from analytic.spec import Array
 from analytic.spec.density import Points, take
 
-# It holds in an ellipsoid, outside of which a Normal has this much mass.
-_OUTSIDE = 1e-7
-# Of the points of an integral, about this share falls outside.
-_TRUE_SHARE = 0.02
-_MOST_TERMS, _POINTS_A_TERM, _FEWEST_POINTS = 1_800, 2.5, 128
-# A density must cost so many times as much as its polynomial.
-_WORTHWHILE = 8
+# The polynomial is used in an ellipsoid, outside of which a Normal has this much mass.
+_MASS_OUTSIDE = 1e-7
+# About this share of an integral's points falls outside, and takes the density itself.
+_POINTS_OUTSIDE = 0.02
+_MOST_TERMS, _POINTS_PER_TERM, _FEWEST_POINTS = 1_800, 2.5, 128
+# The density must cost this many times as much as its polynomial.
+_LEAST_COST_RATIO = 8
 # The misfit must be within this share of the tolerance.
-_OF_THE_TOLERANCE = 0.1
+_TOLERANCE_SHARE = 0.1
 # Points in one evaluation, so that their terms stay in the processor's cache.
 _BLOCK = 256
 
@@ -43,7 +43,7 @@ class Surrogate(Unconstrained):
 
     @property
     def cost(self) -> float:
-        return len(self._coefficients) / _WORTHWHILE + _TRUE_SHARE * self.density.cost
+        return len(self._coefficients) / _LEAST_COST_RATIO + _POINTS_OUTSIDE * self.density.cost
 
     def log_density_and_noise(
         self, free: Array, points: Points | None = None
@@ -60,7 +60,7 @@ class Surrogate(Unconstrained):
 
 
 def _radius(size: int) -> float:
-    return float(stats.chi(size).isf(_OUTSIDE))
+    return float(stats.chi(size).isf(_MASS_OUTSIDE))
 
 
 def _in_the_ball(size: int, first: int, count: int) -> Array:
@@ -73,14 +73,14 @@ def _in_the_ball(size: int, first: int, count: int) -> Array:
 def with_surrogate(space: Unconstrained, peaks: Sequence[Peak]) -> Unconstrained:
     """Raise the degree until the polynomial fits. Return `space` itself if none will."""
     size, peak, radius = space.size, peaks[0], _radius(space.size)
-    most = min(_MOST_TERMS, space.density.cost / _WORTHWHILE)
+    most = min(_MOST_TERMS, space.density.cost / _LEAST_COST_RATIO)
     degrees = range(2, highest_degree(size, most) + 1)
-    if len(degrees) < 3 or special.softmax([p.log_mass for p in peaks])[0] < 1 - _TRUE_SHARE:
+    if len(degrees) < 3 or special.softmax([p.log_mass for p in peaks])[0] < 1 - _POINTS_OUTSIDE:
         return space
-    aim = _OF_THE_TOLERANCE * space.density.effort.tolerance
+    aim = _TOLERANCE_SHARE * space.density.effort.tolerance
     ball, found, errors = np.zeros((size, 0)), np.zeros((2, 0)), list[float]()
     for degree in degrees:
-        count = max(int(_POINTS_A_TERM * count_monomials(size, degree)), _FEWEST_POINTS)
+        count = max(int(_POINTS_PER_TERM * count_monomials(size, degree)), _FEWEST_POINTS)
         if count > ball.shape[1]:
             new = _in_the_ball(size, ball.shape[1], count - ball.shape[1])
             there = space.log_density_and_noise(peak.position + radius * (peak.root @ new).T)

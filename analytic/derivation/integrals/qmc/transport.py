@@ -17,11 +17,11 @@ from scipy import sparse
 
 from analytic.spec import Array
 
-# Features stay as they are beyond this value of a coordinate, and a log scale beyond this.
-_REACH, _WIDEST = 30.0, 12.0
-# The slope of a tail is within this of 1, in the log.
-_TAILS = 1.2
-_ATOMS = 4
+# A coordinate is clipped to the first before its features are taken.
+_LARGEST_COORDINATE, _LARGEST_LOG_SCALE = 30.0, 12.0
+# Bounds the log of the slope of h in each tail: see `Shapes`.
+_LARGEST_LOG_SLOPE = 1.2
+_BASIS_SIZE = 4
 _LOG_ROOT_TWO_PI = np.log(2 * np.pi) / 2
 
 
@@ -37,17 +37,17 @@ class Shapes:
     """
 
     def __init__(self, raw: Array) -> None:
-        limited = np.tanh(raw[:2] / _TAILS)
-        upper, lower = slopes = np.exp(_TAILS * limited)
+        limited = np.tanh(raw[:2] / _LARGEST_LOG_SLOPE)
+        upper, lower = slopes = np.exp(_LARGEST_LOG_SLOPE * limited)
         self._by_raw = slopes * (1 - limited**2) / 2
         self._tail, self._tilt, self._skew = (upper + lower) / 2, (upper - lower) / 2, raw[2]
 
     def scores(self, residuals: Array) -> tuple[Array, Array]:
-        """Return the scores, and the logs of their slopes."""
+        """Return the scores, and the logs of their derivatives in the residuals."""
         t = np.arcsinh(residuals)
         root = np.sqrt(1 + t * t)
         scores = np.sinh(self._tail * t + self._tilt * (root - 1) - self._skew)
-        return scores, self._log_slopes(residuals, t / root, scores)
+        return scores, self._log_derivatives(residuals, t / root, scores)
 
     def residuals(self, scores: Array) -> tuple[Array, Array]:
         """Invert `scores`, and return the same logs."""
@@ -55,9 +55,9 @@ class Shapes:
         level, product = np.arcsinh(scores) + self._skew + tilt, tail**2 - tilt**2
         t = (tail * level - tilt * np.sqrt(level * level + product)) / product
         residuals = np.sinh(t)
-        return residuals, self._log_slopes(residuals, t / np.sqrt(1 + t * t), scores)
+        return residuals, self._log_derivatives(residuals, t / np.sqrt(1 + t * t), scores)
 
-    def _log_slopes(self, residuals: Array, side: Array, scores: Array) -> Array:
+    def _log_derivatives(self, residuals: Array, side: Array, scores: Array) -> Array:
         squared = (self._tail + self._tilt * side) ** 2 * (1 + scores**2) / (1 + residuals**2)
         return np.log(squared) / 2
 
@@ -74,17 +74,20 @@ class Shapes:
         return by_t / np.sqrt(spread) - residuals / spread, np.array(by_raw)
 
 
-def _atoms(clipped: Array, squares: Array, counts: Array | int) -> Array:
-    """Return functions of each coordinate. `squares` adds up its own and the earlier ones'.
+def _basis_functions(clipped: Array, squares: Array, counts: Array | int) -> Array:
+    """Return four basis functions of each coordinate x, from which the features are made.
 
-    The last is there because the coordinates of a multivariate t spread out together.
+    They are x, an odd and an even function that grow only linearly, and the log of a squared
+    radius, since a multivariate t's coordinates spread out together. `squares` adds up this
+    coordinate and the earlier ones, `counts` in all. The constants roughly centre the functions
+    under a Normal.
     """
     even, radius = np.sqrt(1 + clipped * clipped), np.log1p(squares / (3 + counts))
     return np.stack([clipped, np.arcsinh(clipped) - 0.75 * clipped, even - 1.35, radius - 0.6], 1)
 
 
 class Features(NamedTuple):
-    """Each is the product of two atoms. Atom 0 is the number 1, and each coordinate has a few."""
+    """Each feature is the product of the basis functions `first` and `second`. Number 0 is 1."""
 
     first: Array
     second: Array
@@ -92,48 +95,49 @@ class Features(NamedTuple):
     @staticmethod
     @cache
     def of(size: int) -> "Features":
-        """Return each atom alone, and each product of two coordinates, in the order of `last`."""
+        """Return each basis function and each product of two coordinates, ordered by `last`."""
         pairs = [(0, 0)]
-        for own in range(1, _ATOMS * (size - 1), _ATOMS):
-            pairs += [(own + k, 0) for k in range(_ATOMS)]
-            pairs += [(own, other) for other in range(1, own + 1, _ATOMS)]
+        for own in range(1, _BASIS_SIZE * (size - 1), _BASIS_SIZE):
+            pairs += [(own + k, 0) for k in range(_BASIS_SIZE)]
+            pairs += [(own, other) for other in range(1, own + 1, _BASIS_SIZE)]
         return Features(*np.transpose(pairs))
 
     @property
     def last(self) -> Array:
         """The last coordinate that each reads."""
-        return (self.first - 1) // _ATOMS
+        return (self.first - 1) // _BASIS_SIZE
 
     def take(self, which: Array | slice) -> "Features":
         return Features(self.first[which], self.second[which])
 
-    def at(self, atoms: Array) -> Array:
-        return atoms[self.first] * atoms[self.second]
+    def at(self, basis: Array) -> Array:
+        return basis[self.first] * basis[self.second]
 
-    def pull_back(self, atoms: Array, gradient: Array) -> Array:
+    def pull_back(self, basis: Array, gradient: Array) -> Array:
         """Turn a gradient in the features into that in the coordinates."""
         ones, columns = np.ones(len(gradient)), np.arange(len(gradient) + 1)
-        by_atom = sum(
-            sparse.csc_array((ones, own, columns), (len(atoms), len(ones)))
-            @ (gradient * atoms[other])
+        by_basis = sum(
+            sparse.csc_array((ones, own, columns), (len(basis), len(ones)))
+            @ (gradient * basis[other])
             for own, other in (self, self[::-1])
         )
-        clipped, _, even, radius = _by_kind(atoms)
-        by_own, by_odd, by_even, by_radius = _by_kind(np.asarray(by_atom))
+        clipped, _, even, radius = _by_kind(basis)
+        by_own, by_odd, by_even, by_radius = _by_kind(np.asarray(by_basis))
         by_squares = by_radius * np.exp(-0.6 - radius) / (4 + np.arange(len(clipped)))[:, None]
         total = by_own - 0.75 * by_odd + (by_odd + by_even * clipped) / (even + 1.35)
         total += 2 * clipped * (np.tri(len(clipped)).T @ by_squares)
-        return total * (np.abs(clipped) < _REACH)
+        return total * (np.abs(clipped) < _LARGEST_COORDINATE)
 
 
-def _by_kind(atoms: Array) -> Array:
-    return atoms[1:].reshape(-1, _ATOMS, atoms.shape[1]).swapaxes(0, 1)
+def _by_kind(basis: Array) -> Array:
+    """Return the basis functions with the axes kind, coordinate and point."""
+    return basis[1:].reshape(-1, _BASIS_SIZE, basis.shape[1]).swapaxes(0, 1)
 
 
 class Forward(NamedTuple):
     """The steps from coordinates to scores, and the log Jacobian of them all."""
 
-    atoms: Array
+    basis: Array
     features: Array
     log_scales: Array
     residuals: Array
@@ -200,32 +204,35 @@ class TransportMap:
     def forward(self, coordinates: Array, used: Array | None = None) -> Forward:
         """Return the Normal scores. `used` may list more features than the map needs."""
         used, (size, count) = self.used if used is None else used, coordinates.shape
-        clipped = np.clip(coordinates, -_REACH, _REACH)
-        atoms = _atoms(clipped, np.tri(size) @ clipped**2, 1 + np.arange(size)[:, None])
-        atoms = np.r_[np.ones((1, count)), atoms.reshape(-1, count)]
-        features = Features.of(size).take(used).at(atoms)
+        clipped = np.clip(coordinates, -_LARGEST_COORDINATE, _LARGEST_COORDINATE)
+        basis = _basis_functions(clipped, np.tri(size) @ clipped**2, 1 + np.arange(size)[:, None])
+        basis = np.r_[np.ones((1, count)), basis.reshape(-1, count)]
+        features = Features.of(size).take(used).at(basis)
         locations, log_scales = self.coefficients[..., used] @ features
-        log_scales = np.clip(log_scales, -_WIDEST, _WIDEST)
+        log_scales = np.clip(log_scales, -_LARGEST_LOG_SCALE, _LARGEST_LOG_SCALE)
         residuals = (coordinates - locations) * np.exp(-log_scales)
-        scores, log_slopes = Shapes(self.shapes).scores(residuals)
-        log_jacobian = np.sum(log_slopes - log_scales, axis=0) - self.log_volume
-        return Forward(atoms, features, log_scales, residuals, scores, log_jacobian)
+        scores, log_derivatives = Shapes(self.shapes).scores(residuals)
+        log_jacobian = np.sum(log_derivatives - log_scales, axis=0) - self.log_volume
+        return Forward(basis, features, log_scales, residuals, scores, log_jacobian)
 
     def inverse(self, scores: Array) -> tuple[Array, Array]:
         """Return the coordinates that have these scores, and the same log Jacobian as `forward`."""
         (size, count), coefficients = scores.shape, self.coefficients[..., self.used]
         table = Features.of(size).take(self.used)
         ends = np.searchsorted(table.last, np.arange(size + 1))
-        coordinates, log_slopes = Shapes(self.shapes).residuals(scores)
-        atoms, features = np.ones((1 + _ATOMS * size, count)), np.ones((len(self.used), count))
+        coordinates, log_derivatives = Shapes(self.shapes).residuals(scores)
+        basis, features = np.ones((1 + _BASIS_SIZE * size, count)), np.ones((len(self.used), count))
         squares = np.zeros((1, count))
+        # In order, since a coordinate's location and scale depend on those before it.
         for k in range(size):
             location, log_scale = coefficients[:, k, : ends[k]] @ features[: ends[k]]
-            log_scale = np.clip(log_scale, -_WIDEST, _WIDEST)
+            log_scale = np.clip(log_scale, -_LARGEST_LOG_SCALE, _LARGEST_LOG_SCALE)
             coordinates[k] = location + np.exp(log_scale) * coordinates[k]
-            log_slopes[k] -= log_scale
-            clipped = np.clip(coordinates[k : k + 1], -_REACH, _REACH)
+            log_derivatives[k] -= log_scale
+            clipped = np.clip(coordinates[k : k + 1], -_LARGEST_COORDINATE, _LARGEST_COORDINATE)
             squares += clipped**2
-            atoms[1 + _ATOMS * k :][:_ATOMS] = _atoms(clipped, squares, k + 1)[0]
-            features[ends[k] : ends[k + 1]] = table.take(slice(*ends[k : k + 2])).at(atoms)
-        return coordinates, log_slopes.sum(axis=0) - self.log_volume
+            basis[1 + _BASIS_SIZE * k :][:_BASIS_SIZE] = _basis_functions(clipped, squares, k + 1)[
+                0
+            ]
+            features[ends[k] : ends[k + 1]] = table.take(slice(*ends[k : k + 2])).at(basis)
+        return coordinates, log_derivatives.sum(axis=0) - self.log_volume

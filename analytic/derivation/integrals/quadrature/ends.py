@@ -1,4 +1,7 @@
-"""Where a quadrature's axes end, when that is not where the posterior does."""
+"""Tails that floating point cuts off before the posterior has ended.
+
+`stop_short_of_rounding` tells such a cut from a real bound, and `Continued` extrapolates past one.
+"""
 
 import numpy as np
 from numpy.polynomial import Polynomial
@@ -13,7 +16,7 @@ from analytic.probing.tails import LAST_STRETCH, STRAIGHT, decays, ends_out_of_r
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points, take
 
-_GRID, _SECTIONS = 128, 64
+_EDGE_GRID_POINTS, _TAIL_FIT_POINTS = 128, 64
 # Of the distance between two grid points. The density is only looked at well inside its end.
 _PRECISION = 1e-3
 # How far a tail is continued, on the log scale.
@@ -27,6 +30,7 @@ def _along(peak: Peak, axis: int, positions: Array) -> Array:
 
 
 def _profile(plane: Plane, peak: Peak, axis: int, positions: Array) -> Array:
+    """Return the log density at `positions` on one axis through the peak."""
     return plane.log_density(_along(peak, axis, positions), peak.log_density)[0]
 
 
@@ -39,7 +43,9 @@ def _out_of_range(plane: Plane, peak: Peak, axis: int, edge: float) -> bool:
 def _edge(plane: Plane, peak: Peak, axis: int, end: float) -> float | None:
     """Return where the density first drops to zero, between the peak and `end`."""
     middle, width = peak.position[axis], peak.root[axis, axis]
-    positions = middle + width * np.sinh(np.linspace(0, np.arcsinh((end - middle) / width), _GRID))
+    positions = middle + width * np.sinh(
+        np.linspace(0, np.arcsinh((end - middle) / width), _EDGE_GRID_POINTS)
+    )
 
     def positive(points: Points) -> Array:
         return _profile(plane, peak, axis, points["t"]) != -np.inf
@@ -82,7 +88,7 @@ def stop_short_of_rounding(plane: Plane, peak: Peak) -> None:
 
 
 class Continued(Plane):
-    """One positive number, whose density is continued below what floating point can hold.
+    """One positive parameter, whose density is extrapolated below the smallest float.
 
     A vague prior can leave much of the mass there. On the log scale the tail must be a line or a
     parabola, as a gamma's or a log-normal's is. Its points all count as the smallest number.
@@ -95,10 +101,11 @@ class Continued(Plane):
 
     @classmethod
     def of(cls, plane: Plane) -> "Continued | None":
+        """Return the plane with its lower tail extrapolated, if a line or a parabola fits that."""
         # A conditional that was collapsed could not be continued with it.
         if len(plane.axes) > 1 or plane.low[0] != 0 or not isinstance(plane.density, Part):
             return None
-        positions = np.linspace(plane.ends[0, 0], -LOG_LIMIT, _SECTIONS)
+        positions = np.linspace(plane.ends[0, 0], -LOG_LIMIT, _TAIL_FIT_POINTS)
         logs, noise = plane.log_density(positions[:, None], -np.inf)
         allowed = 10 * (noise.max() + plane.density.epsilon * LOG_LIMIT)
         for degree in (1, 2) if np.isfinite(logs).all() else ():

@@ -1,4 +1,7 @@
-"""What a quadrature says of its own numbers: their marginals, and independent draws."""
+"""The marginals and independent draws of the parameters that a quadrature integrated.
+
+``t`` is the quadrature's own variable: see `nested`.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,8 +20,8 @@ from analytic.spec.density import FreeVariable, Points
 
 # Rejection sampling may cut off this share of the mass, where the proposal is thinnest.
 _CUT_OFF = 1e-4
-# A ridge that bends may be this much lower, in the log, halfway along a chord.
-_SAG = 2.0
+# Two points are on one ridge if the log density halfway between them dips by less than this.
+_DEEPEST_DIP = 2.0
 
 
 class QuadratureMarginal(Distribution):
@@ -66,6 +69,7 @@ class QuadratureMarginal(Distribution):
         return chebyshev.chebint(self._density, lbnd=-1) * self.panels.half
 
     def _within(self, t: Array, coefficients: Array) -> tuple[Array, Array]:
+        """Return the panel that each `t` is in, and the value of its polynomial there."""
         panels = self.panels
         k = np.minimum(np.searchsorted(panels.right, t), len(panels.right) - 1)
         local = np.clip((t - panels.left[k]) / panels.half[k] - 1, -1, 1)
@@ -84,6 +88,7 @@ class QuadratureMarginal(Distribution):
         return found.plane.points(found.position(0, found.peak.position[0], t)[:, None])
 
     def _located(self, x: Array) -> tuple[Array, Array]:
+        """Return values on the unconstrained scale, and in `t`."""
         free = self._coordinates.to_free({"x": np.clip(np.ravel(x), *self._bounds)})
         centre, scale = self.quadrature.peak.position[0], self.quadrature.scales[0]
         return free, np.arcsinh((free[:, 0] - centre) / scale)
@@ -94,9 +99,9 @@ class QuadratureMarginal(Distribution):
     def pdf_at(self, x: Array, entry: Array) -> Array:
         free, t = self._located(x)
         log_jacobian = self._coordinates.log_jacobian(free)
-        slope = self.quadrature.scales[0] * np.cosh(t) * np.exp(log_jacobian)
+        jacobian = self.quadrature.scales[0] * np.cosh(t) * np.exp(log_jacobian)
         inside = (t > self.panels.left[0]) & (t < self.panels.right[-1])
-        return np.where(inside, self.density_in_t(t) / slope, 0.0).reshape(np.shape(x))
+        return np.where(inside, self.density_in_t(t) / jacobian, 0.0).reshape(np.shape(x))
 
     def cdf_error_at(self, x: Array, entry: Array) -> Array:
         return np.full(np.shape(x), self.quadrature.error)
@@ -125,8 +130,10 @@ class RejectionSampler:
     def _ridge(self) -> Array:
         """The second axis at the highest node of each line."""
         found = self.quadrature
-        heights = found.lines.known[..., 0].ravel() - np.log(np.cosh(found.lines.positions.ravel()))
-        order = np.lexsort([heights, found.line_of_node])
+        log_densities = found.lines.known[..., 0].ravel() - np.log(
+            np.cosh(found.lines.positions.ravel())
+        )
+        order = np.lexsort([log_densities, found.line_of_node])
         return found.free[order[np.flatnonzero(np.diff(found.line_of_node, append=-1))], 1]
 
     @cached_property
@@ -137,12 +144,12 @@ class RejectionSampler:
         two lines' highest nodes is about as high as at those.
         """
         found = self.quadrature
-        tops = np.c_[found.first, self._ridge]
+        ridge_points = np.c_[found.first, self._ridge]
         at, between = (
             found.plane.log_density(free, found.peak.log_density)[0]
-            for free in (tops, (tops[1:] + tops[:-1]) / 2)
+            for free in (ridge_points, (ridge_points[1:] + ridge_points[:-1]) / 2)
         )
-        joined = between > np.minimum(at[1:], at[:-1]) - _SAG
+        joined = between > np.minimum(at[1:], at[:-1]) - _DEEPEST_DIP
         steps = np.where(joined, np.diff(self._ridge), np.diff(found.centre_of(found.first)))
         # Summed outwards from the peak, since far steps are so large that they leave no digits.
         peak = np.searchsorted(found.first[:-1], found.peak.position[0])

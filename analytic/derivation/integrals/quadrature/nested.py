@@ -1,4 +1,10 @@
-"""Integrates one or two continuous parameters: along the second for each node of the first."""
+"""Integrates one or two continuous parameters: along the second for each node of the first.
+
+Each unconstrained axis is written as centre + 2 sd sinh(t), so that a few panels in t span the peak
+and any tail, and `panels.integrate` works in t. The inner axis is centred on the ridge of the main
+mode. The first two absolute moments are integrated along with the density, so that the panels suit
+them too. The outermost nodes show whether the integral, or a moment, is infinite.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -29,24 +35,24 @@ LARGEST_ERROR = 1e-3
 _LEAST_ERROR = 1e-11
 # For each panel, by the number of axes. The estimates are cautious: true errors are far smaller.
 _TOLERANCES = {1: (1e-11,), 2: (1e-7, 1e-7)}
-# An axis is centre + 2 sd sinh(t), so that a few panels in t span the peak and any tail.
-_STRETCH = 2.0
-_EDGES = {
+_SCALE_IN_SDS = 2.0
+# The panels' first edges in t, on each side of 0, by the number of axes.
+_FIRST_EDGES = {
     1: np.r_[np.arange(0, 8, 0.25), 8, 10, 12, 16, 24, 32, 48, 64, 96],
     2: np.array([0, 1, 2.2, 4.4, 12]),
 }
-# A distance from the middle is rounded off over so many widths, so that it has no kink.
-_ROUNDED = 4.0
+# The moments use hypot(distance, this), which unlike an absolute value has no kink.
+_SMOOTHING_WIDTHS = 4.0
 # Noise beyond this, and far beyond the peak's, means that the digits are running out.
-_FADING = 1e-5
-# A line that is this unsure of its total has lost the part that matters.
-_MOSTLY_LOST = 0.3
+_LARGEST_NOISE = 1e-5
+# An inner line with undefined nodes and a larger relative error is itself undefined.
+_LARGEST_LINE_ERROR = 0.3
 # Lines this far below the total, in the log, are not asked whether a moment exists along them.
 _LIGHT_LINE = 30.0
-# In sds of another mode: where it gets edges, and how far its ridge is followed.
-_AROUND_A_MODE, _FOLLOWED = (-6, 0, 6), 8
-# In roundings of the peak's position.
-_NO_WIDTH = 64
+# In sds of a further mode: where it gets panel edges, and how far its ridge is followed.
+_EDGES_AT_A_MODE, _RIDGE_LENGTH = (-6, 0, 6), 8
+# In units of the rounding of the peak's position.
+_NARROWEST_PEAK = 64
 # In the order of `Panels.error_parts`.
 _FAULTS = (
     "the density is too rough",
@@ -59,7 +65,11 @@ MOST_EVALUATIONS = 1_500_000
 
 
 class Quadrature:
-    """The nodes are those of `lines`; with one axis that is `outer` itself."""
+    """The finished integral, with its `log_total` and relative `error`.
+
+    `outer` has the panels of the first axis, and `lines` those of the second, with a line for each
+    outer node. The nodes are those of `lines`; with one axis that is `outer` itself.
+    """
 
     def __init__(self, plane: Plane, peaks: Sequence[Peak]) -> None:
         self.plane, self.size, self.names = plane, len(plane.axes), plane.names
@@ -70,18 +80,20 @@ class Quadrature:
         if peak.flat:
             raise improper(self.names, FLAT)
         # Every distance would count as far, and the rise away from the corner as an endless tail.
-        if np.any(np.diag(peak.root) < _NO_WIDTH * plane.density.epsilon * np.abs(peak.position)):
+        if np.any(
+            np.diag(peak.root) < _NARROWEST_PEAK * plane.density.epsilon * np.abs(peak.position)
+        ):
             raise Unconverged(f"the peak of {self.names} is in a corner, or narrower than rounding")
         stop_short_of_rounding(plane, peak)
-        self.scales = _STRETCH * np.diag(peak.root)
+        self.scales = _SCALE_IN_SDS * np.diag(peak.root)
         self._evaluations = 0
         self._batches: list[Panels] = []
-        self._level = np.full(1 + 2 * self.size, -np.inf)
-        integrand = self._line_totals if self.size == 2 else self._alone
+        self._largest_log_totals = np.full(1 + 2 * self.size, -np.inf)
+        integrand = self._line_totals if self.size == 2 else self._single_axis
         edges = self._edges(0, peak.position[:1])
         self.outer = integrate(integrand, edges, _TOLERANCES[self.size][0])
         if self.size == 1:
-            self._comb()
+            self._refine_missed_features()
         self.lines = self._kept_lines() if self.size == 2 else self.outer
         self.log_total = float(self.outer.log_totals[0, 0])
         self._require_proper()
@@ -103,12 +115,12 @@ class Quadrature:
             parts += self.lines.error_parts @ np.exp(log_weights(self.outer)).ravel()
         return _FAULTS[np.nan_to_num(parts).argmax()]
 
-    def _comb(self) -> None:
+    def _refine_missed_features(self) -> None:
         """Look between the nodes for narrow features, and integrate again with a node in each."""
-        positions = missed(self.outer, self._alone, cheap_count(self.plane.density.cost))
+        positions = missed(self.outer, self._single_axis, cheap_count(self.plane.density.cost))
         if len(positions):
             edges = np.unique(np.r_[self.outer.left, self.outer.right, positions])
-            self.outer = integrate(self._alone, edges[None], _TOLERANCES[1][0])
+            self.outer = integrate(self._single_axis, edges[None], _TOLERANCES[1][0])
 
     def position(self, axis: int, centre: Array | float, t: Array) -> Array:
         return centre + self.scales[axis] * np.sinh(t)
@@ -129,14 +141,16 @@ class Quadrature:
             # On the second axis, a mode's ridge is followed for as long as it has mass.
             scores = axis * (first - other.position[0]) / other.root[0, 0]
             middle = other.position[axis] + other.root[axis, 0] * scores
-            middle = np.where(np.abs(scores) < _FOLLOWED, middle, -np.inf)
-            at += [middle + step * other.root[axis, axis] for step in _AROUND_A_MODE]
+            middle = np.where(np.abs(scores) < _RIDGE_LENGTH, middle, -np.inf)
+            at += [middle + step * other.root[axis, axis] for step in _EDGES_AT_A_MODE]
         marks = np.arcsinh((np.transpose(at) - centres[:, None]) / self.scales[axis])
-        fixed = np.r_[-_EDGES[self.size], _EDGES[self.size]] + np.zeros((len(centres), 1))
+        fixed = np.r_[-_FIRST_EDGES[self.size], _FIRST_EDGES[self.size]] + np.zeros(
+            (len(centres), 1)
+        )
         return np.sort(np.clip(np.hstack([fixed, marks]), marks[:, :1], marks[:, 1:2]), axis=1)
 
     def _integrands(self, free: Array, t: Array) -> tuple[Array, Array]:
-        """Return the density per unit of t, and that times the size and square of each number."""
+        """Return the logs of the density in t, and of it times each |x| and x^2; and the noise."""
         plane, peak = self.plane, self.peak
         self._evaluations += len(free)
         if self._evaluations > MOST_EVALUATIONS:
@@ -147,7 +161,9 @@ class Quadrature:
         logs = logs + np.log(self.scales * np.cosh(t)).sum(axis=1)
         around = peak.position + np.outer([0, 1], np.linalg.norm(peak.root, axis=1))
         middle, side = plane.constrained(around)
-        sizes = np.log(np.hypot((plane.constrained(free) - middle) / (side - middle), _ROUNDED))
+        sizes = np.log(
+            np.hypot((plane.constrained(free) - middle) / (side - middle), _SMOOTHING_WIDTHS)
+        )
         # The nodes themselves are rounded, which matters for a narrow peak far from zero.
         spacing = plane.density.epsilon * (np.abs(free) + ~plane.real)
         sensitivity = np.max(spacing / (self.scales * np.cosh(t)), axis=1)
@@ -156,11 +172,12 @@ class Quadrature:
         extra = np.c_[np.zeros(len(free)), sizes, 2 * sizes]
         return logs[:, None] + np.nan_to_num(extra, posinf=0.0), np.nan_to_num(noise)
 
-    def _alone(self, _line: Array, t: Array) -> tuple[Array, Array, Array]:
+    def _single_axis(self, _line: Array, t: Array) -> tuple[Array, Array, Array]:
         free = self.position(0, self.peak.position[0], t)
         return *self._integrands(free[:, None], t[:, None]), np.zeros(len(t), dtype=int)
 
     def _line_totals(self, _line: Array, outer_t: Array) -> tuple[Array, Array, Array]:
+        """The outer integrand of two axes: the inner integral at each of `outer_t`."""
         first = self.position(0, self.peak.position[0], outer_t)
         centres = self.centre_of(first)
 
@@ -168,13 +185,19 @@ class Quadrature:
             free = np.c_[first[line], self.position(1, centres[line], t)]
             return *self._integrands(free, np.c_[outer_t[line], t]), np.zeros(len(t), dtype=int)
 
-        lines = integrate(integrand, self._edges(1, first), _TOLERANCES[2][1], self._level)
-        self._level = np.maximum(self._level, lines.log_totals.max(axis=0))
+        lines = integrate(
+            integrand, self._edges(1, first), _TOLERANCES[2][1], self._largest_log_totals
+        )
+        self._largest_log_totals = np.maximum(
+            self._largest_log_totals, lines.log_totals.max(axis=0)
+        )
         offset = sum(len(batch.firsts) for batch in self._batches)
         self._batches.append(replace(lines, line=lines.line + offset))
-        lost = lines.by_line(np.isnan(lines.logs[..., 0]).sum(axis=1)) > 0
-        lost &= np.isinf(lines.log_totals[:, 0]) | (lines.irreducible_error > _MOSTLY_LOST)
-        logs = np.where(lost[:, None], np.nan, lines.log_totals)
+        undefined = lines.by_line(np.isnan(lines.logs[..., 0]).sum(axis=1)) > 0
+        undefined &= np.isinf(lines.log_totals[:, 0]) | (
+            lines.irreducible_error > _LARGEST_LINE_ERROR
+        )
+        logs = np.where(undefined[:, None], np.nan, lines.log_totals)
         return logs, np.minimum(lines.relative_errors[:, 0], 1), offset + np.arange(len(first))
 
     def _kept_lines(self) -> Panels:
@@ -193,6 +216,7 @@ class Quadrature:
 
     @cached_property
     def free(self) -> Array:
+        """The nodes, as rows of unconstrained coordinates."""
         if self.size == 1:
             return self.first[:, None]
         first = self.first[self.line_of_node]
@@ -203,6 +227,7 @@ class Quadrature:
         return np.repeat(self.lines.line, len(WEIGHTS))
 
     def log_shares(self, coarse: bool = False) -> Array:
+        """Return the nodes' normalised log weights, by the full or the `coarse` rule."""
         rule = COARSE_WEIGHTS if coarse else WEIGHTS
         logs = log_weights(self.lines, rule).ravel()
         if self.size == 2:
@@ -218,11 +243,12 @@ class Quadrature:
         outer, shares = self.outer, np.exp(log_weights(self.outer)).ravel()
         values = self.plane.constrained(self.first[:, None] + np.zeros(self.size))[:, 0]
         gaps = np.abs(values - shares @ values)
-        sizes = np.log([np.hypot(gaps, _ROUNDED * shares @ gaps), gaps]).T * [1, 2]
+        sizes = np.log([np.hypot(gaps, _SMOOTHING_WIDTHS * shares @ gaps), gaps]).T * [1, 2]
         logs = outer.logs[..., :1] + sizes.reshape(*outer.noise.shape, 2)
         return replace(outer, logs=logs).relative_errors[0]
 
     def _outermost(self, panels: Panels, axis: int, free: Array) -> Array:
+        """Flag the nodes at an end of the axis, or past the last that has enough digits."""
         # A light line's total is rough because it was not refined, which is no loss of digits.
         noise = (
             panels.noise
@@ -230,7 +256,7 @@ class Quadrature:
             else self.lines.irreducible_error.reshape(-1, len(WEIGHTS))
         )
         at_peak = noise.ravel()[panels.known[..., 0].argmax()]
-        usual = _FADING if self.plane.density.exact else LARGEST_ERROR
+        usual = _LARGEST_NOISE if self.plane.density.exact else LARGEST_ERROR
         sound = (noise <= max(usual, 1e3 * at_peak)) & np.isfinite(panels.logs[..., 0])
         # Digits may come back, where a model changes to a limiting form.
         fading = panels.beyond_the_last(sound)
@@ -250,8 +276,8 @@ class Quadrature:
             else self._outermost_of[1] | self._outermost_of[0][self.line_of_node]
         )
 
-    def _level_tail(self, axis: int, t: Array, middle: float, *nodes: Array) -> Array:
-        """Judge a tail per unit of log distance, which on a log scale is the axis itself."""
+    def _fails_to_decay(self, axis: int, t: Array, middle: float, *nodes: Array) -> Array:
+        """Say for each column whether a tail's mass per unit of log distance fails to fall."""
         logs, noise, outermost = nodes
         reach = t - middle
         if not self.plane.real[axis]:
@@ -271,8 +297,10 @@ class Quadrature:
         panels = slice(span.start // len(WEIGHTS), span.stop and span.stop // len(WEIGHTS))
         t, logs = self._inner_t[span], lines.known[panels, :, 0].ravel()
         middle = t[logs.argmax()] if middle is None else middle
-        heights, noise = logs[:, None] + log_values[span], lines.noise[panels].ravel()
-        return self._level_tail(1, t, middle, heights, noise, self._outermost_of[1][span])
+        log_integrands, noise = logs[:, None] + log_values[span], lines.noise[panels].ravel()
+        return self._fails_to_decay(
+            1, t, middle, log_integrands, noise, self._outermost_of[1][span]
+        )
 
     @cached_property
     def _inner_t(self) -> Array:
@@ -284,9 +312,9 @@ class Quadrature:
         if self.size == 2:
             weighed = log_values + log_weights(self.lines).reshape(-1, 1)
             log_values = np.array([_log_sum(weighed[span]) for span in self._spans])
-        heights = outer.known[..., 0].reshape(-1, 1) + log_values
-        return self._level_tail(
-            0, outer.positions.ravel(), 0, heights, noise, self._outermost_of[0]
+        log_integrands = outer.known[..., 0].reshape(-1, 1) + log_values
+        return self._fails_to_decay(
+            0, outer.positions.ravel(), 0, log_integrands, noise, self._outermost_of[0]
         )
 
     def diverges(self, log_values: Array) -> Array:
@@ -299,9 +327,11 @@ class Quadrature:
         return found
 
     def _require_proper(self) -> None:
-        """However low a level tail is, its integral is infinite. But deep down, noise is level."""
+        """Raise if a tail does not decay, however low it is. Noisy nodes far down are left out."""
         shallow = self.lines.known[..., 0] > self.log_total - 2 * DEEPEST
-        counted = np.where(shallow | (self.lines.noise < _FADING), 0.0, -np.inf).reshape(-1, 1)
+        counted = np.where(shallow | (self.lines.noise < _LARGEST_NOISE), 0.0, -np.inf).reshape(
+            -1, 1
+        )
         central = (
             np.flatnonzero(np.abs(self.outer.positions) < 1).tolist() if self.size == 2 else []
         )
@@ -314,5 +344,5 @@ class Quadrature:
 
 
 def _log_sum(logs: Array) -> Array:
-    top = np.nan_to_num(logs.max(axis=0), neginf=0.0)
-    return np.log(np.exp(logs - top).sum(axis=0)) + top
+    largest = np.nan_to_num(logs.max(axis=0), neginf=0.0)
+    return np.log(np.exp(logs - largest).sum(axis=0)) + largest

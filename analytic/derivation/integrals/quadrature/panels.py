@@ -1,6 +1,8 @@
 """Adaptive Clenshaw-Curtis quadrature of many lines at once, in logs.
 
-A rule that includes a panel's ends cannot miss a jump inside it, and its polynomial gives the CDF.
+A line is cut into panels, each with a polynomial through 17 Chebyshev nodes. A panel is halved
+while its last coefficients are large, or while a narrow peak may hide between its nodes. A rule
+that includes a panel's ends cannot miss a jump inside it, and its polynomial gives the CDF.
 """
 
 from collections.abc import Callable
@@ -32,24 +34,29 @@ _MOST_ROUNDS = 48
 _FINEST_AT_AN_EDGE = 0.02
 _MOST_PANELS_IN_A_LINE = 2_000
 # Splitting that has not helped this many times in a row is chasing noise.
-_MOST_STALLS, _NEARLY_SMOOTH = 2, 1e-3
+_MOST_STALLS = 2
+# A relative error from which on a panel counts as rough.
+_NEARLY_SMOOTH = 1e-3
 # A peak is resolved once its neighbours are within this of it, in the log.
 _RESOLVED = 1.5
-# A peak this far below the highest is followed only if it is steep enough to reach the top.
+# A peak this far below the highest is followed only if it is steep enough to hide as high a one.
 _DEEP = 60.0
-# Over this share of a panel only rounding can move a log by the second share of a peak's height.
-_NUDGE, _JITTER = 1e-9, 1e-3
-# A polynomial that is off by this share between its nodes has missed something.
-_MISFIT, _MOST_MISSED = 1e-6, 200
+# If a move by `_NUDGE` of a panel changes the log by this share of a dip, the dip is rounding.
+_NUDGE, _JUMP_SHARE = 1e-9, 1e-3
+# A polynomial that is off by this share between its nodes has missed a feature.
+_MISSED_MISFIT, _MOST_MISSED = 1e-6, 200
 
 #: Given lines and points on them, return the logs of the integrands, their relative noise, and
-#: labels to keep. The first integrand is the density. Its log is NaN where its digits are lost.
+#: labels to keep. The first integrand is the density. Its log is NaN where it cannot be computed.
 type Integrand = Callable[[Array, Array], tuple[Array, Array, Array]]
 
 
 @dataclass(frozen=True, eq=False)
 class Panels:
-    """In order along each line. `logs`, `noise` and `labels` have the axes panel and node first."""
+    """Intervals from `left` to `right`, sorted along each `line`, with the values at their nodes.
+
+    `logs`, `noise` and `labels` have the axes panel and node, and `logs` then the integrand.
+    """
 
     line: Array
     left: Array
@@ -92,7 +99,7 @@ class Panels:
 
     @cached_property
     def known(self) -> Array:
-        """The logs, with what is lost counted as zero."""
+        """The logs, with an undefined value counted as a density of zero."""
         return np.where(np.isnan(self.logs), -np.inf, self.logs)
 
     @cached_property
@@ -104,6 +111,7 @@ class Panels:
 
     @cached_property
     def scaled(self) -> Array:
+        """The integrands, each over its largest value on the line."""
         return np.exp(self.known - self.log_scale[self.rank, None])
 
     def by_line(self, values: Array) -> Array:
@@ -111,7 +119,7 @@ class Panels:
 
     @cached_property
     def masses(self) -> Array:
-        """The integral over each panel, in units of its line's top."""
+        """The integral of `scaled` over each panel."""
         return self.half[:, None] * (WEIGHTS @ self.scaled)
 
     @cached_property
@@ -130,10 +138,10 @@ class Panels:
 
     @cached_property
     def edges(self) -> Array:
-        """Flag the nodes at the end of a line, or beside a node that is lost."""
-        lost = np.pad(np.isnan(self.logs[..., 0]), ((0, 0), (1, 1)))
-        lost[self.firsts, 0] = lost[self.firsts - 1, -1] = True
-        return (lost[:, :-2] | lost[:, 2:]) & ~lost[:, 1:-1]
+        """Flag the nodes at the end of a line, or beside a node whose value is undefined."""
+        undefined = np.pad(np.isnan(self.logs[..., 0]), ((0, 0), (1, 1)))
+        undefined[self.firsts, 0] = undefined[self.firsts - 1, -1] = True
+        return (undefined[:, :-2] | undefined[:, 2:]) & ~undefined[:, 1:-1]
 
     def share(self, amounts: Array) -> Array:
         """Add up an amount for each panel, as a share of its line's mass."""
@@ -145,7 +153,7 @@ class Panels:
 
     @property
     def irreducible_error(self) -> Array:
-        """Each line's relative error from rounding, and from mass beyond its edges."""
+        """Each line's relative error that no splitting removes: rounding, and mass beyond edges."""
         return self.share(self._irreducible[:, 0])
 
     @property
@@ -165,14 +173,14 @@ class Panels:
 
     @property
     def error_parts(self) -> Array:
-        """Each line's error from roughness, from rounding, at its ends, and beside lost nodes."""
+        """Each line's error from roughness, from rounding, at its ends, and beside NaNs."""
         ends = np.zeros(self.edges.shape, dtype=bool)
         ends[self.firsts, 0] = ends[self.firsts - 1, -1] = True
         cut = [np.sum(self.scaled[..., 0] * (self.edges & at), axis=1) for at in (ends, ~ends)]
         return np.array([*map(self.share, [self.errors[:, 0], self.rounding[:, 0], *cut])])
 
 
-def _hidden_peaks(panels: Panels, top: float) -> tuple[Array, Array]:
+def _hidden_peaks(panels: Panels, highest_log: float) -> tuple[Array, Array]:
     """Return the local maxima that may be far higher between the nodes, and their lower neighbours.
 
     The log density shows the way to a narrow mode even where the density itself is nothing.
@@ -182,26 +190,29 @@ def _hidden_peaks(panels: Panels, top: float) -> tuple[Array, Array]:
     line = np.repeat(panels.line, ORDER)
     before, here, after = logs[:-2], logs[1:-1], logs[2:]
     highest = here >= np.maximum(before, after)
-    # Beside a zero, the slope on the other side shows how much higher the edge may be.
+    # Beside a zero, the fall on the other side shows how much higher the edge may be.
     before, after = (np.where(side == -np.inf, np.inf, side) for side in (before, after))
     drop = here - np.minimum(before, after)
     # The totals of many lines make another line, to which their roughness must not look like peaks.
-    depth = top - here - _DEEP
+    depth = highest_log - here - _DEEP
     needed = np.maximum(_RESOLVED, depth if len(panels.firsts) == 1 else (depth - 3 * _DEEP) / 10)
-    blur = noise[:-2] + noise[1:-1] + noise[2:]
-    # Rough values have many false peaks, so only one that could reach the top is followed.
-    needed = np.where(blur < _NEARLY_SMOOTH, needed, np.maximum(needed, top - here)) + 4 * blur
+    local_noise = noise[:-2] + noise[1:-1] + noise[2:]
+    # Noisy values have many false peaks, so only one that could be the highest is followed.
+    needed = (
+        np.where(local_noise < _NEARLY_SMOOTH, needed, np.maximum(needed, highest_log - here))
+        + 4 * local_noise
+    )
     peaks = highest & np.isfinite(drop) & (drop > needed)
     (at,) = np.nonzero(peaks & (line[:-2] == line[2:]))
     return at + 1, np.where(before[at] < after[at], at, at + 2)
 
 
-def _with_measured_noise(panels: Panels, integrand: Integrand, top: float) -> Panels:
+def _with_measured_noise(panels: Panels, integrand: Integrand, highest_log: float) -> Panels:
     """Where a panel has several peaks, see whether the dips between them are only rounding.
 
     The size of a density's terms does not show what cancels inside one, as in a covariance matrix.
     """
-    peaks, dips = _hidden_peaks(panels, top)
+    peaks, dips = _hidden_peaks(panels, highest_log)
     crowded = np.bincount(dips // ORDER)[dips // ORDER] > 1
     if not crowded.any():
         return panels
@@ -209,13 +220,14 @@ def _with_measured_noise(panels: Panels, integrand: Integrand, top: float) -> Pa
     nudged = panels.positions[panel, node] + _NUDGE * panels.half[panel]
     lows = panels.known[panel, node, 0]
     drops = panels.known[*peak, 0] - lows
-    jumps = np.abs(integrand(panels.line[panel], nudged)[0][:, 0] - lows) > _JITTER * drops
+    jumps = np.abs(integrand(panels.line[panel], nudged)[0][:, 0] - lows) > _JUMP_SHARE * drops
     noise = panels.noise.copy()
     noise[panel, node] += np.isin(panel, panel[jumps]) * drops
     return replace(panels, noise=noise)
 
 
 def _too_rough(panels: Panels, tolerance: float, least: Array | float) -> Array:
+    """Flag the panels whose error exceeds the tolerance by more than their rounding."""
     level = np.maximum(panels.log_totals.max(axis=0), least)
     rough = (
         panels.errors > tolerance * np.exp(level - panels.log_scale[panels.rank]) + panels.rounding
@@ -228,9 +240,9 @@ def _too_rough(panels: Panels, tolerance: float, least: Array | float) -> Array:
     return rough.any(axis=1) & ~ragged
 
 
-def _only_noise(whole: Panels, halves: Panels) -> Array:
+def _only_noise(unsplit: Panels, halves: Panels) -> Array:
     """Flag panels that were nearly smooth, and whose halves are both as rough as they were."""
-    before, after = (np.max(p.errors / p.masses, axis=1) for p in (whole, halves))
+    before, after = (np.max(p.errors / p.masses, axis=1) for p in (unsplit, halves))
     return (before < _NEARLY_SMOOTH) & (after.reshape(-1, 2).min(axis=1) > before / 4)
 
 
@@ -246,10 +258,10 @@ def integrate(
     panels = Panels.of(integrand, line[left < right], left[left < right], right[left < right])
     stalls = np.zeros(len(panels.line), dtype=int)
     for _ in range(_MOST_ROUNDS):
-        top = max(panels.log_totals[:, 0].max(), np.ravel(least)[0])
-        panels = _with_measured_noise(panels, integrand, top)
+        highest_log = max(panels.log_totals[:, 0].max(), np.ravel(least)[0])
+        panels = _with_measured_noise(panels, integrand, highest_log)
         split = _too_rough(panels, tolerance, least) & (stalls < _MOST_STALLS)
-        peaks, _ = _hidden_peaks(panels, top)
+        peaks, _ = _hidden_peaks(panels, highest_log)
         split[peaks // ORDER] = split[(peaks - 1) // ORDER] = True
         split &= panels.half > 1e-14 * np.maximum(np.abs(panels.left), 1e-3)
         split &= np.bincount(panels.rank)[panels.rank] < _MOST_PANELS_IN_A_LINE
@@ -281,9 +293,9 @@ def missed(panels: Panels, integrand: Integrand, count: int) -> Array:
     expected = chebyshev.chebval(local, coefficients[:, k], tensor=False)
     logs, noise, _ = integrand(np.zeros(count, dtype=int), t)
     gaps = np.abs(np.exp(logs[:, 0] - panels.log_scale[0, 0]) - expected)
-    allowed = (_MISFIT + 10 * noise) * np.abs(expected) + 30 * (panels.errors[:, 0] / panels.half)[
-        k
-    ]
+    allowed = (_MISSED_MISFIT + 10 * noise) * np.abs(expected) + 30 * (
+        panels.errors[:, 0] / panels.half
+    )[k]
     off = t[gaps > allowed]
     return off[:: len(off) // _MOST_MISSED + 1]
 

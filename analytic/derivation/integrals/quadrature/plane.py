@@ -1,4 +1,4 @@
-"""One or two continuous parameters as unconstrained axes, and the density's peak on them."""
+"""One or two continuous parameters as unconstrained axes, and the density's modes on them."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -19,14 +19,15 @@ type Entry = tuple[str, int]
 _LOG_RANGE, _REAL_RANGE = 300.0, 1e60
 #: Beyond these a posterior cannot lie, so that its tails can be seen.
 LOG_LIMIT, REAL_LIMIT = 100.0, 1e40
-# A ridge that is level for this many widths is level for as far as floating point can follow it.
-_ENDLESS, _SLANTING = 1e20, 1e12
+# A ridge that is this many times longer than wide is level as far as floating point can follow it.
+_FLAT_RATIO, _FLAT_RATIO_IF_SLANTING = 1e20, 1e12
 
 
 class Plane:
-    """The numbers that are left in `density`, with `first` on the first axis.
+    """The scalar parameters of `density` as `axes`, with the entry `first` on the first.
 
-    A simplex is broken like a stick, beginning with `first` if that is one of its entries.
+    A bounded one is on a log or logit scale, and `real` flags the others. A simplex is written by
+    stick-breaking, beginning with `first` if that is one of its entries.
     """
 
     def __init__(self, density: Metered, first: Entry | None = None) -> None:
@@ -51,7 +52,7 @@ class Plane:
         self.ends = self._ends()
 
     def _ends(self) -> Array:
-        """Stop a few units in the last place short of a bound. The axes are side and axis."""
+        """Return each axis's lower and upper end, just short of rounding onto a bound."""
         span = np.where(np.isfinite(self.high - self.low), self.high - self.low, 1.0)
         ends = []
         for sign, bound in ((-1, self.low), (1, self.high)):
@@ -69,44 +70,47 @@ class Plane:
     def constrained(self, free: Array) -> Array:
         return self._coordinates.to_points(free)["x"]
 
-    def free(self, numbers: Array) -> Array:
-        return self._coordinates.to_free({"x": numbers})
+    def free(self, parameters: Array) -> Array:
+        return self._coordinates.to_free({"x": parameters})
 
     def log_jacobian(self, free: Array) -> Array:
         return self._coordinates.log_jacobian(free)
 
-    def _broken(self, numbers: Array) -> tuple[dict[str, Array], Array]:
+    def _stick_broken(self, parameters: Array) -> tuple[dict[str, Array], Array]:
         """Return the variables' values, and the log Jacobian of breaking the sticks."""
-        variables, count = self.density.variables, len(numbers)
+        variables, count = self.density.variables, len(parameters)
         flat = {name: np.ones((count, variable.size)) for name, variable in variables.items()}
         log_jacobian = np.zeros(count)
-        for (name, entry), number in zip(self.axes, numbers.T, strict=True):
+        for (name, entry), parameter in zip(self.axes, parameters.T, strict=True):
             if variables[name].support == "simplex":
                 left = flat[name][:, self._last[name, entry // variables[name].shape[-1]]]
                 log_jacobian += np.log(left)
-                flat[name][:, entry] = left * number
-                left *= 1 - number
+                flat[name][:, entry] = left * parameter
+                left *= 1 - parameter
             else:
-                flat[name][:, entry] = number
+                flat[name][:, entry] = parameter
         return {n: v.reshape(count, *variables[n].shape) for n, v in flat.items()}, log_jacobian
 
     def points(self, free: Array) -> dict[str, Array]:
-        return self._broken(self.constrained(free))[0]
+        return self._stick_broken(self.constrained(free))[0]
 
     def locate(self, points: Points) -> Array:
         count, columns = count_of(points), []
         left = {row: np.ones(count) for row in self._last}
         for name, entry in self.axes:
-            number = points[name].reshape(count, -1)[:, entry]
+            parameter = points[name].reshape(count, -1)[:, entry]
             row = name, entry // self.density.variables[name].shape[-1]
             if row in left:
-                number, left[row] = number / left[row], left[row] - number
-            columns.append(number)
+                parameter, left[row] = parameter / left[row], left[row] - parameter
+            columns.append(parameter)
         return np.clip(self.free(np.transpose(columns)), *self.ends)
 
     def log_density(self, free: Array, peak_log: float) -> tuple[Array, Array]:
-        """Return the log density on the axes and its noise. It is lost if noise could matter."""
-        points, of_sticks = self._broken(self.constrained(np.clip(free, *self.ends)))
+        """Return the log density on the axes, and its noise.
+
+        It is NaN where the noise is too large for a point so near to `peak_log`, the mode's value.
+        """
+        points, of_sticks = self._stick_broken(self.constrained(np.clip(free, *self.ends)))
         logs, sizes = self.density.log_density_and_size(filled(self.density, points, len(free)))
         logs = logs + of_sticks + self.log_jacobian(free)
         noise = np.where(logs == -np.inf, 0.0, noise_of(sizes, self.density))
@@ -115,7 +119,7 @@ class Plane:
         return np.where(trusted, logs, np.nan), np.where(trusted, noise, 0.0)
 
     def safe_log_density(self, free: Array, peak_log: float) -> Array:
-        """Return the log density, or -inf off the axes and where it is lost."""
+        """Return the log density, or -inf off the axes and where it is too noisy."""
         logs, inside = (
             np.full(len(free), -np.inf),
             np.all(np.clip(free, *self.ends) == free, axis=1),
@@ -126,23 +130,25 @@ class Plane:
 
 
 def peak_of(plane: Plane, position: Array, *, local: bool = False) -> Peak:
-    """Climb from `position`, without leaving the axes, or if `local` its own hill."""
+    """Climb from `position` to a mode on the axes. A `local` climb crosses no valley."""
     peak_log = -np.inf
 
-    def height(free: Array) -> Array:
+    def log_density(free: Array) -> Array:
         nonlocal peak_log
         logs = plane.safe_log_density(free, peak_log)
-        # The climb asks for a single height once in each sweep, at the best point so far.
+        # The climb asks for a single point once in each sweep: the best so far.
         peak_log = float(logs[0]) if len(free) == 1 else peak_log
         return logs
 
-    position, basis, _ = climb(height, position, np.eye(len(position)), local=local)
+    position, basis, _ = climb(log_density, position, np.eye(len(position)), local=local)
     root = Peak.of(position, basis, peak_log).root
     # Rounding ends a slanting ridge sooner, unless its direction happens to be exact.
-    slanting = len(root) == 2 and abs(root[1, 0]) > _SLANTING * max(
+    slanting = len(root) == 2 and abs(root[1, 0]) > _FLAT_RATIO_IF_SLANTING * max(
         root[1, 1], *abs(position) / 1e6
     )
-    flat = bool(plane.real.all() and (slanting or abs(root).max() > _ENDLESS * np.diag(root).min()))
+    flat = bool(
+        plane.real.all() and (slanting or abs(root).max() > _FLAT_RATIO * np.diag(root).min())
+    )
     # A plateau has no width, and on a log scale the features are about 1 wide.
     widest = np.where(plane.real, 1e20, 3.0)
     if len(position) == 2:
@@ -155,11 +161,11 @@ def peaks_of(plane: Plane, hints: Points) -> Sequence[Peak]:
     """Return every mode that holds any mass, the heaviest first."""
     positions = np.vstack([plane.locate(repeated(plane.density.start, 1)), plane.locate(hints)])
     positions = positions[~np.isnan(positions).any(axis=1)]
-    heights = plane.safe_log_density(positions, -np.inf)
-    first = peak_of(plane, positions[0 if np.isfinite(heights[0]) else heights.argmax()])
+    logs = plane.safe_log_density(positions, -np.inf)
+    first = peak_of(plane, positions[0 if np.isfinite(logs[0]) else logs.argmax()])
     # The quadrature refuses such a peak, and says why.
     if first.flat or not np.isfinite(first.log_mass) or plane.near_the_ends(first.position).any():
         return [first]
-    height = partial(plane.safe_log_density, peak_log=first.log_density)
-    main, *others = find_modes(plane, height, first, positions)
+    log_density = partial(plane.safe_log_density, peak_log=first.log_density)
+    main, *others = find_modes(plane, log_density, first, positions)
     return [main if main is first else peak_of(plane, main.position, local=True), *others]

@@ -102,13 +102,11 @@ def _rule_error(solution: Solution, rng: np.random.Generator) -> float:
     """
     (level,), nodes = solution.plan.levels, solution.nodes
     shares, values = nodes.weights.fine, as_rows(nodes.points or {"": np.zeros(1)})
-    middle, upper = np.quantile(
-        values[nodes.weights.systematic_sample(_SAMPLED_NODES)], [0.5, 0.84], axis=0
-    )
+    typical = values[nodes.weights.systematic_sample(_SAMPLED_NODES)]
+    middle, upper = np.quantile(typical, [0.5, 0.84], axis=0)
+    distances = np.abs(values - middle) / (upper - middle)
     # Beyond the bulk an error is more like the mass that is there than like a variance.
-    scores = np.nan_to_num(np.arcsinh(np.abs(values - middle) / (upper - middle)), posinf=0.0).max(
-        axis=1
-    )
+    scores = np.nan_to_num(np.arcsinh(distances), posinf=0.0).max(axis=1)
     importance = shares * (1 + scores**2)
     chances = importance * (1 + scores**4)
     order = np.argsort(scores)

@@ -88,9 +88,8 @@ class _Solver:
                     if plan.needs_sampling:
                         raise Unconverged("quadrature does not take these parameters")
                     # Sampling takes fewer nodes than two axes do, so some effort is kept for it.
-                    with part.effort.limited(
-                        _PLANE_EFFORT_SHARE if plan.dimension > 1 else 1, Unconverged
-                    ):
+                    share = _PLANE_EFFORT_SHARE if plan.dimension > 1 else 1
+                    with part.effort.limited(share, Unconverged):
                         hints = part.select(self.hints)
                         return in_windows(part, plan, integrated, hints, self.rng)
                 except Unsettled as stop:

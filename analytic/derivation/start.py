@@ -75,10 +75,8 @@ def _fine_enough(
 ) -> GroupIntegrals:
     """Return the block with the smallest quadrature rule that is accurate, or else the largest."""
     for order in ORDERS[:-1]:
-        fitted, tolerance = (
-            block.of_order(order).given(level.source, points),
-            level.effort.tolerance,
-        )
+        fitted = block.of_order(order).given(level.source, points)
+        tolerance = level.effort.tolerance
         smooth = rounding(fitted.amplification[0]) < _NOISE_SHARE * tolerance
         if smooth and np.all(
             fitted.errors(level.source, points, rng) < _TOLERANCE_SHARE * tolerance

@@ -217,9 +217,8 @@ class WeightedMarginal(Distribution):
         # It holds further in, where the CDF is better known.
         flat = np.abs(powers - 1) < np.maximum(_POWER_NEAR_ONE, STANDARD_ERRORS * power_errors)
         powers[flat := flat & np.isfinite(self._bounds)] = 1
-        dropped = np.where(levels < 0.5, *flat) & (
-            logit_errors > _KNOT_RELATIVE_ERROR / STANDARD_ERRORS
-        )
+        imprecise = logit_errors > _KNOT_RELATIVE_ERROR / STANDARD_ERRORS
+        dropped = np.where(levels < 0.5, *flat) & imprecise
         t, levels, errors = known[:, ~dropped | (np.minimum(levels, 1 - levels) > _TAIL_MASS)]
         log_odds = special.logit(levels)
         knots = np.linspace(0, len(t) - 1, len(t) // _FIRST_STRIDE + 1).astype(int)
@@ -241,10 +240,8 @@ class WeightedMarginal(Distribution):
         steepest = 3 * np.minimum(np.r_[secants[0], secants], np.r_[secants, secants[-1]])
         derivatives = np.clip(CubicSpline(t, log_odds)(t, 1), 0, steepest)
         powers = np.minimum(powers, steepest[[0, -1]])
-        derivatives[[0, -1]], ends = (
-            powers,
-            np.array([-2 * _LARGEST_STRETCHED, 2 * _LARGEST_STRETCHED]),
-        )
+        derivatives[[0, -1]] = powers
+        ends = np.array([-2 * _LARGEST_STRETCHED, 2 * _LARGEST_STRETCHED])
         low, high = log_odds[[0, -1]] + powers * (ends - t[[0, -1]])
         return CubicHermiteSpline(
             np.r_[ends[0], t, ends[1]], np.r_[low, log_odds, high], np.pad(derivatives, 1, "edge")
@@ -254,10 +251,8 @@ class WeightedMarginal(Distribution):
         return special.expit(self._spline(t))
 
     def cdf_at(self, x: Array, entry: Array) -> Array:
-        levels, (low, high) = (
-            self._cdf_stretched(self._stretched(x)).reshape(np.shape(x)),
-            self._bounds,
-        )
+        levels = self._cdf_stretched(self._stretched(x)).reshape(np.shape(x))
+        low, high = self._bounds
         return np.select([x >= high, x <= low], [1.0, 0.0], levels)
 
     def pdf_at(self, x: Array, entry: Array) -> Array:

@@ -167,10 +167,8 @@ def ascend(
         if not len(k := k[~arrived(positions[k])] if arrived else k):
             break
         new = _gradients(log_density, positions[k], logs_reached[k], basis, inverse_hessians[k])
-        inverse_hessians[k], gradients[k] = (
-            _updated(inverse_hessians[k], steps[k], gradients[k] - new),
-            new,
-        )
+        inverse_hessians[k] = _updated(inverse_hessians[k], steps[k], gradients[k] - new)
+        gradients[k] = new
         directions = np.matvec(inverse_hessians[k], new)
         best, lengths, reached = _step_lengths(
             log_density, positions[k], logs_reached[k], directions, basis
@@ -182,9 +180,8 @@ def ascend(
         positions[k] += steps[k] @ basis.T
         # A best step at an end of the range shows that the scale is wrong.
         ends = [best == 0, lengths == _STEP_MULTIPLES[-1]]
-        inverse_hessians[k] *= np.select(ends, [_STEP_MULTIPLES[0], _STEP_MULTIPLES[-1]], 1)[
-            :, None, None
-        ]
+        rescaling = np.select(ends, [_STEP_MULTIPLES[0], _STEP_MULTIPLES[-1]], 1)
+        inverse_hessians[k] *= rescaling[:, None, None]
     return positions, logs_reached
 
 

@@ -101,6 +101,5 @@ def _narrowed(
     first = np.vstack([held.reshape(-1, count), np.zeros(count, dtype=bool)]).argmin(axis=0)
     line = {name: np.concatenate([[inside[name]], tried[name], [outside[name]]]) for name in tried}
     rows = np.arange(count)
-    return {n: v[first, rows] for n, v in line.items()}, {
-        n: v[first + 1, rows] for n, v in line.items()
-    }
+    last_inside = {name: values[first, rows] for name, values in line.items()}
+    return last_inside, {name: values[first + 1, rows] for name, values in line.items()}

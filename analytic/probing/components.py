@@ -52,10 +52,8 @@ def other_pieces(part: Part, hints: Points) -> Points:
     zero = log_densities_along(part, sides, grid) == -np.inf
     (ended,) = np.nonzero(zero.any(axis=1))
     for k in ended:
-        side, count = (
-            sides[k],
-            int(np.clip(_EFFORT / (2 * part.cost * len(ended)), _FEWEST_POINTS, _MOST_POINTS)),
-        )
+        side = sides[k]
+        count = int(np.clip(_EFFORT / (2 * part.cost * len(ended)), _FEWEST_POINTS, _MOST_POINTS))
         positions = _positions(part, side, grid[k, zero[k].argmax()], hints, count)
         peaks = _peaks_of_runs(log_densities_along(part, [side], positions[None])[0])
         values = np.tile(part.start[side.name], (len(peaks), 1))

@@ -136,10 +136,10 @@ def _in_a_funnel(density: Density, mode: Mode, usual: Point) -> bool:
     if np.any(mode.widths < _FUNNEL_WIDTH * np.abs(free[0])):
         return True
     # On a funnel's axis the density has no bound, so it is taken a little to the side.
-    steps, masses = (
-        np.random.default_rng(0).uniform(-_OFF_AXIS_WIDTHS, _OFF_AXIS_WIDTHS, (8, free.shape[1])),
-        [],
+    steps = np.random.default_rng(0).uniform(
+        -_OFF_AXIS_WIDTHS, _OFF_AXIS_WIDTHS, (8, free.shape[1])
     )
+    masses = []
     for centre, widths in zip(free, (mode.widths, _widths(surface, free[1])[0]), strict=True):
         masses.append(
             surface.safe_log_density(centre + steps * widths).max() + np.log(widths).sum()

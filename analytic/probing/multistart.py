@@ -34,10 +34,8 @@ _SCAN_EFFORT, _SCAN_POINTS = 4e8, (2**13, 2**18)
 # A costly density gets fewer starts in a round: as many as this work pays for.
 _CLIMBING_EFFORT, _POINTS_PER_CLIMB, _FEWEST_STARTS = 4e8, 200, 8
 # A scan's first grid: quantiles of a logistic fitted to the hints, and sds around the mode.
-_PRIOR_GRID, _MODE_GRID = (
-    np.r_[special.logit((np.arange(96) + 0.5) / 96), -9, -7.5, -6, 6, 7.5, 9],
-    np.sinh(np.linspace(-8, 8, 33)),
-)
+_PRIOR_GRID = np.r_[special.logit((np.arange(96) + 0.5) / 96), -9, -7.5, -6, 6, 7.5, 9]
+_MODE_GRID = np.sinh(np.linspace(-8, 8, 33))
 # The range of the tempered Normal approximations' widths, in sds of their mode.
 _TEMPERED_WIDTHS = (3.0, 100.0)
 # Where a valley is looked for, as fractions of the way from a point to a mode.
@@ -63,12 +61,10 @@ class _Search:
     """The modes found so far, in `peaks`, and the ways to find more."""
 
     def __init__(self, space: Space, log_density: Objective, first: Peak, hints: Array) -> None:
-        self.space, self.log_density, self.peaks, self.names = (
-            space,
-            log_density,
-            [first],
-            space.names,
-        )
+        self.space = space
+        self.log_density = log_density
+        self.peaks = [first]
+        self.names = space.names
         self.size = len(first.position)
         affordable = _CLIMBING_EFFORT / (_POINTS_PER_CLIMB * space.density.cost)
         self.count = int(np.clip(affordable, _FEWEST_STARTS, _STARTS_PER_ROUND)) // 4 * 4
@@ -224,9 +220,8 @@ class _Search:
         for first in rough if len(rough) > 1 else ():
             others, position = [k for k in rough if k != first], highest.position.copy()
             position[others] = [rough[k][-1].position[k] for k in others]
-            for origin in self._scan(
-                Peak(position, highest.root, highest.log_density), first, most
-            )[0][:_MAXIMA_TRIED]:
+            choices, _ = self._scan(Peak(position, highest.root, highest.log_density), first, most)
+            for origin in choices[:_MAXIMA_TRIED]:
                 for axis in others:
                     origin = Peak(origin.position, highest.root, origin.log_density)
                     maxima = self._scan(origin, axis, most)[0]

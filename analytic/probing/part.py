@@ -148,7 +148,7 @@ class Part(Metered):
                 whole[name] = values.reshape(count, *variable.shape)
         return whole
 
-    def _metered_batches(self, points: Points) -> Iterator[Points]:
+    def _charged(self, points: Points) -> Iterator[Points]:
         """Yield the points as batches of the whole model, and charge each to the effort."""
         count = count_of(points)
         self.effort.require(count * self.cost)
@@ -159,16 +159,12 @@ class Part(Metered):
             yield self.embed(take(points, rows))
 
     def log_density(self, points: Points) -> Array:
-        logs = np.concatenate(
-            [self.source.log_density(batch) for batch in self._metered_batches(points)]
-        )
+        logs = np.concatenate([self.source.log_density(batch) for batch in self._charged(points)])
         self.effort.spend(self.source.further_work(logs))
         return logs
 
     def log_density_and_size(self, points: Points) -> tuple[Array, Array]:
-        logs, sizes = np.hstack(
-            [*map(self.source.log_density_and_size, self._metered_batches(points))]
-        )
+        logs, sizes = np.hstack([*map(self.source.log_density_and_size, self._charged(points))])
         self.effort.spend(self.source.further_work(logs))
         return logs, sizes
 
@@ -180,7 +176,7 @@ class Part(Metered):
 
     def gradient_in(self, names: Collection[str], points: Points) -> Points | None:
         results = []
-        for batch in self._metered_batches(points):
+        for batch in self._charged(points):
             if (gradients := self.source.gradient_in(names, batch)) is None:
                 return None
             results.append(self.select(gradients))

@@ -56,9 +56,8 @@ def _rough(logs: Array) -> Array:
     swings, depths = np.abs(np.diff(logs[turns])), logs.max() - logs[turns[1:]]
     matters = np.isfinite(swings) & (swings > np.maximum(_LEAST_SWING, depths / _MOST_SWINGS))
     rough = np.zeros(len(rises), dtype=bool)
-    near = turns[:-1][matters & (np.diff(turns) <= _UNRESOLVED_STEPS), None] + np.arange(
-        -_MARGIN_STEPS, _MARGIN_STEPS + 2
-    )
+    unresolved = turns[:-1][matters & (np.diff(turns) <= _UNRESOLVED_STEPS), None]
+    near = unresolved + np.arange(-_MARGIN_STEPS, _MARGIN_STEPS + 2)
     rough[np.clip(near, 0, len(rises) - 1)] = True
     return rough
 
@@ -101,10 +100,8 @@ def scan(profile: Profile, log_prior: Profile, first: Array, most: int, kept: in
     grid, logs, resolved = first, profile(first), True
     if _rough(logs).any():
         log_priors = log_prior(first)
-        prior, tempered = (
-            _masses_below(first, log_priors),
-            _masses_below(first, _PRIOR_POWER * log_priors),
-        )
+        prior = _masses_below(first, log_priors)
+        tempered = _masses_below(first, _PRIOR_POWER * log_priors)
         while True:
             rough, outstanding = _rough(logs), _stands_out(logs)
             shares = np.diff(np.interp(grid, first, tempered)) * rough

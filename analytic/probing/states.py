@@ -113,11 +113,9 @@ def other_states(
     low = np.where(entries.wide, np.maximum(entries.low, middle - reach), entries.low)
     high = np.where(entries.wide, np.minimum(entries.high, middle + reach), entries.high)
     # Each item is a span of entries, and rows of states for that span.
-    near, remote, every_entry = (
-        list[tuple[slice, Array]](),
-        list[tuple[slice, Array]](),
-        slice(None),
-    )
+    near = list[tuple[slice, Array]]()
+    remote = list[tuple[slice, Array]]()
+    every_entry = slice(None)
     if len(low) > 1 and np.prod(high - low + 1) > most:
         near.append((every_entry, np.r_[[low, high], _exchanges(entries, seen[0], rng)]))
     elif len(entries.spans) > 1:

@@ -169,15 +169,11 @@ def integrated(density: Metered, hints: Points) -> Nodes:
             raise Unconverged(f"two orders of integration over {found.names} disagree")
     of_name = {name: [own[entry] for entry in entries if entry[0] == name] for name in points}
     marginals = {n: Concatenated.in_order((len(each),), each) for n, each in of_name.items()}
-    scalar_marginal = own[first] if found.size == 1 else None
+    scalar = own[first] if found.size == 1 else None
     rejection = RejectionSampler(found)
 
     def draw(count: int, rng: np.random.Generator) -> Points:
-        free = (
-            scalar_marginal.free_at(rng.random(count))[:, None]
-            if scalar_marginal
-            else rejection(count, rng)
-        )
+        free = scalar.free_at(rng.random(count))[:, None] if scalar else rejection(count, rng)
         return found.plane.points(free)
 
     def missed(others: Points) -> Array:
@@ -185,16 +181,11 @@ def integrated(density: Metered, hints: Points) -> Nodes:
         return missed_modes(found.plane, log_density, found.peaks, found.plane.locate(others))
 
     def from_uniforms(levels: Array) -> tuple[Points, Array]:
-        if scalar_marginal:
-            return found.plane.points(scalar_marginal.free_at(levels[:, 0])[:, None]), np.ones(
-                len(levels)
-            )
+        if scalar:
+            return found.plane.points(scalar.free_at(levels[:, 0])[:, None]), np.ones(len(levels))
         free, ratios = rejection.proposed(levels.T)
         return found.plane.points(free), ratios
 
-    nodes = Nodes(points, weights, found.log_total, draw, marginals, error, scalar_marginal, missed)
-    return replace(
-        nodes,
-        coordinates=found.plane.locate,
-        from_uniforms=(1 if scalar_marginal else 3, from_uniforms),
-    )
+    nodes = Nodes(points, weights, found.log_total, draw, marginals, error, scalar, missed)
+    uniforms = 1 if scalar else 3
+    return replace(nodes, coordinates=found.plane.locate, from_uniforms=(uniforms, from_uniforms))

@@ -95,10 +95,8 @@ class _Moments:
             raise Stopped(f"{name} has too many entries to tell whose variances are finite")
         (middle, spread), (_, mean, square) = self.sample.moments(), self.sums.sum(axis=1)
         # For a quadrature, replicate 1 holds the fine rule less the coarse one: see `_rules`.
-        variance, error = (
-            square - mean**2,
-            np.abs(self.sums[1:, 1] - self.sums[0, 1] * [mean, square]).max(),
-        )
+        variance = square - mean**2
+        error = np.abs(self.sums[1:, 1] - self.sums[0, 1] * [mean, square]).max()
         if isinstance(weights, ReplicatedWeights):
             # The delta method gives each replicate's part of the error in the means and sds.
             (masses, firsts, seconds), own = self.sums[..., spread > 0], spread > 0

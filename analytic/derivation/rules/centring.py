@@ -79,10 +79,8 @@ def _move(line: Array, behind: float, ahead: float, quadratic: bool) -> float:
     bend = -ahead - behind if quadratic else max(-ahead - behind, _MOST_RESCALING**-2)
     furthest = np.inf if quadratic else _LONGEST_MOVE
     newton = (ahead - behind) / (2 * bend)
-    distance, halfway = (
-        min(max(newton, -furthest), furthest) * step,
-        (line["low"] + line["high"]) / 2,
-    )
+    distance = min(max(newton, -furthest), furthest) * step
+    halfway = (line["low"] + line["high"]) / 2
     # In an exponential tail Newton's steps do not shrink, so they grow until the mode is bracketed.
     crawling = abs(newton) > furthest or newton * step / line["last"] > 0.5
     if crawling and not quadratic and not np.isfinite(halfway) and distance * line["last"] > 0:

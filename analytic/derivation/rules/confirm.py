@@ -68,9 +68,8 @@ def confirm(
         density, conditionals, points, joined(*groups.values())
     )
     in_triples = kinds[:, 0] == "triple"
-    second_differences = np.diff((model - fitted)[in_triples].reshape(_TRIPLES, 3, -1), 2, axis=1)[
-        :, 0
-    ]
+    by_triple = (model - fitted)[in_triples].reshape(_TRIPLES, 3, -1)
+    second_differences = np.diff(by_triple, 2, axis=1)[:, 0]
     # The rounding in the mass: as the terms imply it, as the triples show it, and from the fit.
     noise = (
         noise_of(size[0], density)

@@ -97,7 +97,7 @@ class Entrywise(Conditional):
         return np.clip(self.middle, low + 1.25 * step, high - 1.25 * step), step
 
     def design(self, multiples: Array) -> Array:
-        """Return values so many steps from the middle, which are all within the bounds."""
+        """Return values at these multiples of the step from the middle, all within the bounds."""
         middle, step = self._fitting_position()
         values = self.kind.from_line(middle + np.multiply.outer(multiples, step))
         return self.variables[self.name].rounded(values)
@@ -140,10 +140,8 @@ class Entrywise(Conditional):
             middle=np.where(has_centre, middle, self.middle),
             step=np.where(has_centre, step, self.step * self.kind.widening),
         )
-        (old_middle, old_step), (middle, step) = (
-            self._fitting_position(),
-            fitted._fitting_position(),
-        )
+        old_middle, old_step = self._fitting_position()
+        middle, step = fitted._fitting_position()
         near = np.abs(middle - old_middle) <= _NEAR_ENOUGH * step
         near &= np.abs(np.log(step / old_step)) <= np.where(has_centre, np.log(_NEAR_ENOUGH), 0)
         return replace(fitted, settled=undefined | each_row(near))

@@ -189,9 +189,8 @@ class GroupIntegrals(Conditional):
         misfit = np.abs(np.diff(together - apart, axis=0)[0])
         if not far:
             return misfit <= allowed
-        return ~np.isfinite(misfit) | (
-            misfit <= allowed + _FAR_RELATIVE_ERROR * (1 + sizes.sum(axis=0))
-        )
+        further = _FAR_RELATIVE_ERROR * (1 + sizes.sum(axis=0))
+        return ~np.isfinite(misfit) | (misfit <= allowed + further)
 
 
 def _tied_by_a_term(part: Part, name: str) -> bool:

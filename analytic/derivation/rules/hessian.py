@@ -125,10 +125,8 @@ def _dependence(
     size = origin.shape[1]
     steps = None if by_gradient else np.abs(others - origin)
     base, noise = flat_gradients(density, variables, here, origin[None], steps)
-    length, dense = (
-        _BRANCHING ** int(np.ceil(np.log(size) / np.log(_BRANCHING))),
-        np.zeros(size, bool),
-    )
+    length = _BRANCHING ** int(np.ceil(np.log(size) / np.log(_BRANCHING)))
+    dense = np.zeros(size, bool)
     # Each pair of `rows` and `runs` says that the row may have a nonzero in that run of columns.
     rows, runs, entries = np.arange(size), np.zeros(size, dtype=int), np.arange(size)
     while length > 1:

@@ -27,7 +27,7 @@ _STEP_MULTIPLES = np.array([1 / 512, 1 / 64, 1 / 8, 0.4, 1, 3])
 # In sds: where the climbs that look for a second mode start, and how near the first they must end.
 _START_DISTANCES, _SAME_MODE = (2.0, -2.0, 4.0, -4.0), 0.01
 _SMALLEST_BLOCK = 4
-#: The search for modes and the fit of a proposal take at least so many values of a density.
+#: The fewest values of a density that the search for modes and the fit of a proposal take.
 FEWEST_VALUES = 4_000
 
 

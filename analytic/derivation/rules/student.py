@@ -59,15 +59,13 @@ def _variances(scales: Sequence[Conditional], points: Points) -> tuple[Array, ..
         if isinstance(conditional, Wishart):
             own = np.diagonal(_covariances(conditional, points), axis1=-2, axis2=-1)
             scale = conditional.scale if conditional.inverted else np.linalg.inv(conditional.scale)
-            shape = (conditional.df[..., None] - conditional.order + 1) / 2 + np.zeros(
-                conditional.order
-            )
+            order = conditional.order
+            shape = (conditional.df[..., None] - order + 1) / 2 + np.zeros(order)
             parts = own, shape, np.diagonal(scale, axis1=-2, axis2=-1) / 2
             columns.append([part.reshape(len(conditional), -1) for part in parts])
         elif isinstance(conditional, Entrywise) and issubclass(conditional.kind, Gamma):
-            own = conditional.kind.base(points[conditional.name]) ** -float(
-                conditional.kind.exponent
-            )
+            kind = conditional.kind
+            own = kind.base(points[conditional.name]) ** -float(kind.exponent)
             columns.append([own, conditional.first, conditional.second])
     return tuple(np.hstack(parts) for parts in zip(*columns, strict=True))
 

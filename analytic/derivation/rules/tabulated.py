@@ -150,9 +150,8 @@ class Tabulated(Distribution):
 
     def pdf_at(self, x: Array, entry: Array) -> Array:
         score, derivative = self._score_and_derivative(x, entry)
-        return np.where(np.isfinite(score), derivative * np.exp(-(score**2) / 2), 0) / np.sqrt(
-            2 * np.pi
-        )
+        kernel = np.where(np.isfinite(score), derivative * np.exp(-(score**2) / 2), 0)
+        return kernel / np.sqrt(2 * np.pi)
 
     def at_scores(self, scores: Array, entry: Array) -> Array:
         """Return the quantiles that have these Normal scores."""

@@ -127,9 +127,8 @@ class _Stage:
         self.used = np.flatnonzero(self.active.any(axis=(0, 1)))
         # The far points are rare, but have the largest gradients, so they are oversampled.
         sizes = np.mean(by_coordinates**2 * (1 + self.coordinates**2), axis=0)
-        sizes = 1 + np.nan_to_num(sizes, posinf=0.0) * np.minimum(
-            np.abs(by_logs) / training.weights, 1
-        )
+        influence = np.minimum(np.abs(by_logs) / training.weights, 1)
+        sizes = 1 + np.nan_to_num(sizes, posinf=0.0) * influence
         chances = np.nan_to_num(training.weights * np.minimum(sizes, 1e6))
         few = Weights.exact(chances).systematic_sample(_PRECONDITIONER_POINTS)
         factors = np.sqrt(training.weights[few] / chances[few] * chances.sum())
@@ -155,7 +154,7 @@ class _Stage:
         direct = by_residual * np.exp(-forward.log_scales)
         by_affine = np.array([-direct, -by_residual * residuals - 1])
         by_features = np.tensordot(found.coefficients[..., used], by_affine, ((0, 1), (0, 1)))
-        indirect = Features.of(self.size).take(used).pull_back(forward.atoms, by_features)
+        indirect = Features.of(self.size).take(used).pull_back(forward.basis, by_features)
         return by_affine, by_shapes, direct + indirect
 
     def _selected(self, features: Array, terms: Array) -> Array:

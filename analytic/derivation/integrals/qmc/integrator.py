@@ -74,27 +74,22 @@ _ALLOWED_ERROR_RATIO = 2.0
 _CLOSE_MISFIT = 0.01
 
 
-def _edges_with_mass(space: Unconstrained, peak: Peak, without_density: Array) -> Iterator[Points]:
+def _edges_with_mass(space: Unconstrained, peak: Peak, impossible: Array) -> Iterator[Points]:
     """Go from the mode towards some points without a density, the nearest among them.
 
     Where the density ends while it still has mass, yield the mode and that edge.
     """
-    without_density = (
-        without_density[np.argsort(peak.distance(without_density))]
-        if len(without_density)
-        else without_density
-    )
-    for outside in without_density[:: len(without_density) // _EDGES_TRIED + 1]:
+    if len(impossible):
+        impossible = impossible[np.argsort(peak.distance(impossible))]
+    for outside in impossible[:: len(impossible) // _EDGES_TRIED + 1]:
         edge, _ = find_boundary(
             lambda at: space.safe_log_density(at["x"]) > -np.inf,
             {"x": peak.position},
             {"x": outside},
             {"x": FreeVariable((space.size,))},
         )
-        if (
-            space.safe_log_density(edge["x"][None])[0]
-            > peak.log_density - NEGLIGIBLE_MASS - space.size
-        ):
+        at_edge = space.safe_log_density(edge["x"][None])[0]
+        if at_edge > peak.log_density - NEGLIGIBLE_MASS - space.size:
             yield filled(space.density, space.points(np.array([peak.position, edge["x"]])), 2)
 
 
@@ -192,11 +187,8 @@ def _improved(sample: StratifiedSample, rays: Rays) -> tuple[StratifiedSample, S
         if other:
             theirs = other.estimate(rays)
             # The errors are compared as if the samples had the same size.
-            ratio = (
-                theirs.effective_error
-                / found.effective_error
-                * np.sqrt(len(other.logs) / len(sample.logs))
-            )
+            growth = len(other.logs) / len(sample.logs)
+            ratio = theirs.effective_error / found.effective_error * np.sqrt(growth)
             if ratio < allowed_ratio:
                 sample, found = other, theirs
         return sample is other
@@ -219,9 +211,8 @@ def _refined(sample: StratifiedSample, rays: Rays, found: SampleEstimate) -> Sam
         # By what factor the sample may still grow.
         room = most / (REPLICATES * counts.sum())
         error = found.effective_error
-        if error <= tolerance or found.error > _BEST_SPEED_UP * LARGEST_SAMPLING_ERROR * np.sqrt(
-            room
-        ):
+        hopeless = found.error > _BEST_SPEED_UP * LARGEST_SAMPLING_ERROR * np.sqrt(room)
+        if error <= tolerance or hopeless:
             return found
         variances = found.variances.copy()
         # The error may fall as 1 / n, which is how the variance of independent draws does.

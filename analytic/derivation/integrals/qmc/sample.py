@@ -65,10 +65,8 @@ class WeightFunction:
         if self.completion:
             further = np.hstack([own[proposal.levels :] for own in levels.values()])
             points, ratios, sizes = self.completion(points, free.T, further.T)
-            log_densities, noise = (
-                ratios + self.space.log_jacobian(free.T),
-                rounding(sizes, density.epsilon),
-            )
+            log_densities = ratios + self.space.log_jacobian(free.T)
+            noise = rounding(sizes, density.epsilon)
         else:
             log_densities, noise = self.space.log_density_and_noise(free.T, points)
         # Rounding can make a far point look high.
@@ -134,10 +132,8 @@ class StratifiedSample:
         self.integrand, self.space = integrand, integrand.space
         self.counts = np.zeros(integrand.proposal.strata, dtype=int)
         self.variables = integrand.variables
-        self.rows, self.logs = (
-            np.zeros((0, sum(v.size for v in self.variables.values()))),
-            np.zeros(0),
-        )
+        self.rows = np.zeros((0, sum(v.size for v in self.variables.values())))
+        self.logs = np.zeros(0)
         self.stratum, self.replicate = np.zeros((2, 0), dtype=np.int16)
 
     def grow(self, counts: Array) -> None:
@@ -207,10 +203,8 @@ class StratifiedSample:
         integrand, largest = self.integrand, self.log_terms.max()
 
         def propose(wanted: int, rng: np.random.Generator) -> tuple[Array, Array]:
-            counts, tiny = (
-                rng.multinomial(wanted, self.counts / self.counts.sum()),
-                np.finfo(float).tiny,
-            )
+            counts = rng.multinomial(wanted, self.counts / self.counts.sum())
+            tiny = np.finfo(float).tiny
             rows, logs = integrand.weighed(
                 {k: rng.uniform(tiny, 1, (integrand.levels, n)) for k, n in enumerate(counts) if n}
             )

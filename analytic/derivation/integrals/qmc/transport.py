@@ -231,8 +231,7 @@ class TransportMap:
             log_derivatives[k] -= log_scale
             clipped = np.clip(coordinates[k : k + 1], -_LARGEST_COORDINATE, _LARGEST_COORDINATE)
             squares += clipped**2
-            basis[1 + _BASIS_SIZE * k :][:_BASIS_SIZE] = _basis_functions(clipped, squares, k + 1)[
-                0
-            ]
+            own = _basis_functions(clipped, squares, k + 1)[0]
+            basis[1 + _BASIS_SIZE * k :][:_BASIS_SIZE] = own
             features[ends[k] : ends[k + 1]] = table.take(slice(*ends[k : k + 2])).at(basis)
         return coordinates, log_derivatives.sum(axis=0) - self.log_volume

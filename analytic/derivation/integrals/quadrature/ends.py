@@ -43,9 +43,8 @@ def _out_of_range(plane: Plane, peak: Peak, axis: int, edge: float) -> bool:
 def _edge(plane: Plane, peak: Peak, axis: int, end: float) -> float | None:
     """Return where the density first drops to zero, between the peak and `end`."""
     middle, width = peak.position[axis], peak.root[axis, axis]
-    positions = middle + width * np.sinh(
-        np.linspace(0, np.arcsinh((end - middle) / width), _EDGE_GRID_POINTS)
-    )
+    t = np.linspace(0, np.arcsinh((end - middle) / width), _EDGE_GRID_POINTS)
+    positions = middle + width * np.sinh(t)
 
     def positive(points: Points) -> Array:
         return _profile(plane, peak, axis, points["t"]) != -np.inf
@@ -70,9 +69,8 @@ def stop_short_of_rounding(plane: Plane, peak: Peak) -> None:
         logs = _profile(plane, peak, axis, edge * LAST_STRETCH)
         if not is_quantised(logs):
             # Nothing is known of the density past an overflow, not even that it stays level.
-            if logs[-1] > peak.log_density - NEGLIGIBLE_MASS and _out_of_range(
-                plane, peak, axis, edge
-            ):
+            has_mass = logs[-1] > peak.log_density - NEGLIGIBLE_MASS
+            if has_mass and _out_of_range(plane, peak, axis, edge):
                 raise Stopped(f"the model overflows or underflows where {plane.names} has mass")
             continue
         quarter = len(logs) // 4
@@ -125,6 +123,5 @@ class Continued(Plane):
         # In lengths of the stretch that was fitted, by which its error grows.
         beyond = (self._plane.ends[0, 0] - free[:, 0]) / np.ptp(self._tail.domain)
         grown = self._noise * (1 + beyond) ** self._tail.degree()
-        return np.where(beyond > 0, self._tail(free[:, 0]), logs), np.where(
-            beyond > 0, grown, noise
-        )
+        extrapolated = np.where(beyond > 0, self._tail(free[:, 0]), logs)
+        return extrapolated, np.where(beyond > 0, grown, noise)

@@ -130,9 +130,8 @@ class RejectionSampler:
     def _ridge(self) -> Array:
         """The second axis at the highest node of each line."""
         found = self.quadrature
-        log_densities = found.lines.known[..., 0].ravel() - np.log(
-            np.cosh(found.lines.positions.ravel())
-        )
+        log_jacobians = np.log(np.cosh(found.lines.positions.ravel()))
+        log_densities = found.lines.known[..., 0].ravel() - log_jacobians
         order = np.lexsort([log_densities, found.line_of_node])
         return found.free[order[np.flatnonzero(np.diff(found.line_of_node, append=-1))], 1]
 

@@ -80,15 +80,14 @@ class Quadrature:
         if peak.flat:
             raise improper(self.names, FLAT)
         # Every distance would count as far, and the rise away from the corner as an endless tail.
-        if np.any(
-            np.diag(peak.root) < _NARROWEST_PEAK * plane.density.epsilon * np.abs(peak.position)
-        ):
+        narrowest = _NARROWEST_PEAK * plane.density.epsilon * np.abs(peak.position)
+        if np.any(np.diag(peak.root) < narrowest):
             raise Unconverged(f"the peak of {self.names} is in a corner, or narrower than rounding")
         stop_short_of_rounding(plane, peak)
         self.scales = _SCALE_IN_SDS * np.diag(peak.root)
         self._evaluations = 0
         self._batches: list[Panels] = []
-        self._largest_log_totals = np.full(1 + 2 * self.size, -np.inf)
+        self._largest_logs = np.full(1 + 2 * self.size, -np.inf)
         integrand = self._line_totals if self.size == 2 else self._single_axis
         edges = self._edges(0, peak.position[:1])
         self.outer = integrate(integrand, edges, _TOLERANCES[self.size][0])
@@ -144,9 +143,8 @@ class Quadrature:
             middle = np.where(np.abs(scores) < _RIDGE_LENGTH, middle, -np.inf)
             at += [middle + step * other.root[axis, axis] for step in _EDGES_AT_A_MODE]
         marks = np.arcsinh((np.transpose(at) - centres[:, None]) / self.scales[axis])
-        fixed = np.r_[-_FIRST_EDGES[self.size], _FIRST_EDGES[self.size]] + np.zeros(
-            (len(centres), 1)
-        )
+        one_side = _FIRST_EDGES[self.size]
+        fixed = np.r_[-one_side, one_side] + np.zeros((len(centres), 1))
         return np.sort(np.clip(np.hstack([fixed, marks]), marks[:, :1], marks[:, 1:2]), axis=1)
 
     def _integrands(self, free: Array, t: Array) -> tuple[Array, Array]:
@@ -161,9 +159,8 @@ class Quadrature:
         logs = logs + np.log(self.scales * np.cosh(t)).sum(axis=1)
         around = peak.position + np.outer([0, 1], np.linalg.norm(peak.root, axis=1))
         middle, side = plane.constrained(around)
-        sizes = np.log(
-            np.hypot((plane.constrained(free) - middle) / (side - middle), _SMOOTHING_WIDTHS)
-        )
+        standardised = (plane.constrained(free) - middle) / (side - middle)
+        sizes = np.log(np.hypot(standardised, _SMOOTHING_WIDTHS))
         # The nodes themselves are rounded, which matters for a narrow peak far from zero.
         spacing = plane.density.epsilon * (np.abs(free) + ~plane.real)
         sensitivity = np.max(spacing / (self.scales * np.cosh(t)), axis=1)
@@ -185,18 +182,13 @@ class Quadrature:
             free = np.c_[first[line], self.position(1, centres[line], t)]
             return *self._integrands(free, np.c_[outer_t[line], t]), np.zeros(len(t), dtype=int)
 
-        lines = integrate(
-            integrand, self._edges(1, first), _TOLERANCES[2][1], self._largest_log_totals
-        )
-        self._largest_log_totals = np.maximum(
-            self._largest_log_totals, lines.log_totals.max(axis=0)
-        )
+        lines = integrate(integrand, self._edges(1, first), _TOLERANCES[2][1], self._largest_logs)
+        self._largest_logs = np.maximum(self._largest_logs, lines.log_totals.max(axis=0))
         offset = sum(len(batch.firsts) for batch in self._batches)
         self._batches.append(replace(lines, line=lines.line + offset))
         undefined = lines.by_line(np.isnan(lines.logs[..., 0]).sum(axis=1)) > 0
-        undefined &= np.isinf(lines.log_totals[:, 0]) | (
-            lines.irreducible_error > _LARGEST_LINE_ERROR
-        )
+        inaccurate = lines.irreducible_error > _LARGEST_LINE_ERROR
+        undefined &= np.isinf(lines.log_totals[:, 0]) | inaccurate
         logs = np.where(undefined[:, None], np.nan, lines.log_totals)
         return logs, np.minimum(lines.relative_errors[:, 0], 1), offset + np.arange(len(first))
 
@@ -329,9 +321,8 @@ class Quadrature:
     def _require_proper(self) -> None:
         """Raise if a tail does not decay, however low it is. Noisy nodes far down are left out."""
         shallow = self.lines.known[..., 0] > self.log_total - 2 * DEEPEST
-        counted = np.where(shallow | (self.lines.noise < _LARGEST_NOISE), 0.0, -np.inf).reshape(
-            -1, 1
-        )
+        precise = self.lines.noise < _LARGEST_NOISE
+        counted = np.where(shallow | precise, 0.0, -np.inf).reshape(-1, 1)
         central = (
             np.flatnonzero(np.abs(self.outer.positions) < 1).tolist() if self.size == 2 else []
         )

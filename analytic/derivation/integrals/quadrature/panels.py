@@ -159,17 +159,15 @@ class Panels:
     @property
     def relative_errors(self) -> Array:
         """The whole error of each line and integrand."""
-        return np.nan_to_num(
-            self.by_line(self.errors + self._irreducible) / self.by_line(self.masses)
-        )
+        errors = self.by_line(self.errors + self._irreducible)
+        return np.nan_to_num(errors / self.by_line(self.masses))
 
     def beyond_the_last(self, flags: Array) -> Array:
         """Flag the nodes that have none of the flagged ones between them and an end of the line."""
         counts = np.cumsum(flags).reshape(flags.shape)
         before = (counts - flags)[self.firsts, 0][self.rank, None]
-        return (counts == before) | (
-            counts - flags == counts[np.roll(self.firsts - 1, -1), -1][self.rank, None]
-        )
+        at_the_end = counts[np.roll(self.firsts - 1, -1), -1][self.rank, None]
+        return (counts == before) | (counts - flags == at_the_end)
 
     @property
     def error_parts(self) -> Array:
@@ -229,9 +227,8 @@ def _with_measured_noise(panels: Panels, integrand: Integrand, highest_log: floa
 def _too_rough(panels: Panels, tolerance: float, least: Array | float) -> Array:
     """Flag the panels whose error exceeds the tolerance by more than their rounding."""
     level = np.maximum(panels.log_totals.max(axis=0), least)
-    rough = (
-        panels.errors > tolerance * np.exp(level - panels.log_scale[panels.rank]) + panels.rounding
-    )
+    allowed = tolerance * np.exp(level - panels.log_scale[panels.rank])
+    rough = panels.errors > allowed + panels.rounding
     # A moment that does not exist would be chased into the jump where the digits end.
     rough[:, 1:] &= np.isfinite(panels.logs[..., :1]).all(axis=1)
     rough[:, 1:] &= panels.rounding[:, 1:] < _NEARLY_SMOOTH * panels.masses[:, 1:]
@@ -293,9 +290,8 @@ def missed(panels: Panels, integrand: Integrand, count: int) -> Array:
     expected = chebyshev.chebval(local, coefficients[:, k], tensor=False)
     logs, noise, _ = integrand(np.zeros(count, dtype=int), t)
     gaps = np.abs(np.exp(logs[:, 0] - panels.log_scale[0, 0]) - expected)
-    allowed = (_MISSED_MISFIT + 10 * noise) * np.abs(expected) + 30 * (
-        panels.errors[:, 0] / panels.half
-    )[k]
+    known_error = (panels.errors[:, 0] / panels.half)[k]
+    allowed = (_MISSED_MISFIT + 10 * noise) * np.abs(expected) + 30 * known_error
     off = t[gaps > allowed]
     return off[:: len(off) // _MOST_MISSED + 1]
 

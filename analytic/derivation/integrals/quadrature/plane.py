@@ -20,7 +20,7 @@ _LOG_RANGE, _REAL_RANGE = 300.0, 1e60
 #: Beyond these a posterior cannot lie, so that its tails can be seen.
 LOG_LIMIT, REAL_LIMIT = 100.0, 1e40
 # A ridge that is this many times longer than wide is level as far as floating point can follow it.
-_FLAT_RATIO, _FLAT_RATIO_IF_SLANTING = 1e20, 1e12
+_FLAT_RATIO, _SLANTING_RATIO = 1e20, 1e12
 
 
 class Plane:
@@ -120,10 +120,8 @@ class Plane:
 
     def safe_log_density(self, free: Array, peak_log: float) -> Array:
         """Return the log density, or -inf off the axes and where it is too noisy."""
-        logs, inside = (
-            np.full(len(free), -np.inf),
-            np.all(np.clip(free, *self.ends) == free, axis=1),
-        )
+        logs = np.full(len(free), -np.inf)
+        inside = np.all(np.clip(free, *self.ends) == free, axis=1)
         if inside.any():
             logs[inside] = self.log_density(free[inside], peak_log)[0]
         return np.fmax(logs, -np.inf)
@@ -143,12 +141,10 @@ def peak_of(plane: Plane, position: Array, *, local: bool = False) -> Peak:
     position, basis, _ = climb(log_density, position, np.eye(len(position)), local=local)
     root = Peak.of(position, basis, peak_log).root
     # Rounding ends a slanting ridge sooner, unless its direction happens to be exact.
-    slanting = len(root) == 2 and abs(root[1, 0]) > _FLAT_RATIO_IF_SLANTING * max(
-        root[1, 1], *abs(position) / 1e6
-    )
-    flat = bool(
-        plane.real.all() and (slanting or abs(root).max() > _FLAT_RATIO * np.diag(root).min())
-    )
+    least = abs(position) / 1e6
+    slanting = len(root) == 2 and abs(root[1, 0]) > _SLANTING_RATIO * max(root[1, 1], *least)
+    endless = slanting or abs(root).max() > _FLAT_RATIO * np.diag(root).min()
+    flat = bool(plane.real.all() and endless)
     # A plateau has no width, and on a log scale the features are about 1 wide.
     widest = np.where(plane.real, 1e20, 3.0)
     if len(position) == 2:

@@ -29,6 +29,7 @@ _BOUND = r"\b{}=(.*?)(?:, (?:lower|upper)=|>\[|>$)"
 # A function that drops constants or adds to the density, and a statement that may skip another.
 _ANY_BRANCH = re.compile(r"_lup[dm]f\(|_lp\(")
 _BRANCH = re.compile(r"\b(if|while) \(|\bint \w+ =")
+_LOG_FACTORIALS = re.compile(r"poisson|binomial|multinomial")
 _NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
 
@@ -59,6 +60,8 @@ class StanProgram:
         The transformed parameters, and the generated quantities if none of them is random.
     branches
         Whether the constants that it drops might differ from point to point.
+    factorials
+        Whether it names a distribution of counts, whose constants are log factorials.
     """
 
     inputs: dict[str, dict[str, object]]
@@ -66,6 +69,7 @@ class StanProgram:
     names: list[str]
     functions: list[str]
     branches: bool
+    factorials: bool
 
 
 def read_program(code: str, path: Path) -> StanProgram:
@@ -96,6 +100,7 @@ def read_program(code: str, path: Path) -> StanProgram:
         names=[*parameters, *transformed, *generated],
         functions=[*transformed, *(() if random else generated)],
         branches=bool(_ANY_BRANCH.search(text) or _BRANCH.search(statements)),
+        factorials=bool(_LOG_FACTORIALS.search(statements)),
     )
 
 

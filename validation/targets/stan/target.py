@@ -69,8 +69,11 @@ class StanTarget(Target):
         self.overhead += max(steps + _STEPS_A_CALL * calls - self.cost, 0)
         self._calls = calls > 0
         self._stan.most_calls = _SPARE_CALLS + _TIMES_THE_START * calls
-        # Without a tape the density is several times as quick, but then no constant is dropped.
-        self._with_constants = not program.branches
+        # Stan drops constants only with a tape. That usually takes longer than the constants do,
+        # unless they are log factorials and the tape is no longer than the data.
+        short = steps + _STEPS_A_CALL * calls <= self.cost
+        quicker_dropped = program.factorials and short and self._constant != 0
+        self._with_constants = not (program.branches or quicker_dropped)
 
     def __reduce__(self) -> tuple[Callable[..., Target], tuple[object, ...]]:
         code, path, text = self._arguments

@@ -40,6 +40,12 @@ def _natural(claim: Claim, draws: Draws) -> Array:
     return natural(claim.values(draws).astype(float))
 
 
+def _levels(claim: Claim, draws: Draws) -> Array:
+    """Return the null distribution's CDF at the draws of all a claim's quantities."""
+    assert isinstance(claim.null, NullDistribution)
+    return claim.null.levels(claim.values(draws), draws.rng(0)).u
+
+
 @dataclass(frozen=True, eq=False)
 class Parameter:
     """One entry of a `Belief`, and its draws if it has any.
@@ -52,6 +58,8 @@ class Parameter:
         Of all the checks of this parameter; None if there was none.
     tested
         The side that its draws were tested against.
+    read, read_levels
+        `_natural` and `_levels`, with caches that a result's parameters share.
     """
 
     belief: Belief
@@ -61,6 +69,7 @@ class Parameter:
     verdict: Verdict | None = None
     tested: str = "exact"
     read: Callable[[Claim, Draws], Array] = _natural
+    read_levels: Callable[[Claim, Draws], Array] = _levels
 
     @property
     def name(self) -> str:
@@ -87,6 +96,12 @@ class Parameter:
         """By chain, on the scale that users read."""
         assert self.quantity
         return self.read(self.quantity.claim, self.quantity.draws)[..., self.quantity.index]
+
+    @property
+    def levels(self) -> Array:
+        """The CDF that it was tested against, at each of its draws."""
+        assert self.quantity
+        return self.read_levels(self.quantity.claim, self.quantity.draws)[..., self.quantity.index]
 
     @np.errstate(all="ignore")
     def summary(self, side: str) -> Array:
@@ -169,7 +184,7 @@ def _judged(parameters: Sequence[Parameter], result: Record) -> Iterator[Paramet
     explained = any(test.verdict != Verdict.AGREE for test in own)
     shared = ("diagnostic",) if explained else ("diagnostic", "parameter")
     doubtful = any(c.verdict != Verdict.AGREE for c in result.checks if c.kind in shared)
-    read = lru_cache(_CLAIMS_KEPT)(_natural)
+    read, levels = (lru_cache(_CLAIMS_KEPT)(each) for each in (_natural, _levels))
     for each in parameters:
         verdicts = [test.verdict for test in tests_of(each)]
         if verdicts and doubtful:
@@ -181,7 +196,8 @@ def _judged(parameters: Sequence[Parameter], result: Record) -> Iterator[Paramet
         claimed = result.claimed and (each.belief.claimed or not each.belief.exact)
         # Where the claim has a test of its own, this one is against the model.
         tested = "claimed" if claimed and as_claimed(each.name) not in tests else "exact"
-        yield replace(each, verdict=worst(verdicts) if verdicts else None, tested=tested, read=read)
+        verdict = worst(verdicts) if verdicts else None
+        yield replace(each, verdict=verdict, tested=tested, read=read, read_levels=levels)
 
 
 def worst_first(parameters: Sequence[Parameter]) -> list[Parameter]:

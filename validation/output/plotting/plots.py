@@ -120,12 +120,12 @@ def rank(ax: Axes, parameter: Parameter, palette: Palette) -> None:
     finish(ax, f"rank of {parameter.label} among all draws", "chain")
 
 
-def _uniform(quantity: Quantity, null: NullDistribution) -> Array:
+def _uniform(parameter: Parameter, quantity: Quantity) -> Array:
     """Return the CDF at each draw. Of a table, the other cells need not be worked out."""
-    index, rng = quantity.index, quantity.draws.rng(0)
+    index, null = quantity.index, quantity.claim.null
     if isinstance(null, LogitBeta):
         return logit_beta_cdf(null.a[index], null.b[index], quantity.values().astype(float))
-    return null.levels(quantity.claim.values(quantity.draws), rng).u[..., index]
+    return parameter.levels
 
 
 def _difference(ax: Axes, heights: Array, band: Array, name: str, palette: Palette) -> None:
@@ -142,8 +142,8 @@ def has_ecdf(parameter: Parameter) -> bool:
 
 def ecdf(ax: Axes, parameter: Parameter, palette: Palette) -> None:
     quantity, side = parameter.quantity, parameter.tested
-    if quantity and isinstance(null := quantity.claim.null, NullDistribution):
-        below = _uniform(quantity, null)[..., None] <= LEVELS
+    if quantity and has_ecdf(parameter):
+        below = _uniform(parameter, quantity)[..., None] <= LEVELS
         # The band uses the ESS of each ECDF height, since draws are not independent.
         size = np.interp(LEVELS, LEVELS[5::10], effective_size(below[..., 5::10].astype(float)))
         reach = stats.norm.isf(_OUTSIDE_FOR_CHAINS / 2) * np.sqrt(LEVELS * (1 - LEVELS) / size)

@@ -23,6 +23,7 @@ from analytic.derivation.integrals.quadrature.panels import (
     missed,
 )
 from analytic.derivation.integrals.quadrature.plane import Plane
+from analytic.numerics.logspace import log_sum
 from analytic.numerics.tolerances import DEEPEST
 from analytic.probing.ascent import Peak
 from analytic.probing.effort import FLAT, LEVEL_TAIL, Stopped, Unconverged, cheap_count, improper
@@ -303,7 +304,7 @@ class Quadrature:
         outer, noise = self.outer, self.outer.noise.ravel()
         if self.size == 2:
             weighed = log_values + log_weights(self.lines).reshape(-1, 1)
-            log_values = np.array([_log_sum(weighed[span]) for span in self._spans])
+            log_values = np.array([log_sum(weighed[span], axis=0) for span in self._spans])
         log_integrands = outer.known[..., 0].reshape(-1, 1) + log_values
         return self._fails_to_decay(
             0, outer.positions.ravel(), 0, log_integrands, noise, self._outermost_of[0]
@@ -332,8 +333,3 @@ class Quadrature:
             or any(self._diverges_along(line, counted, 0)[0] for line in central)
         ):
             raise improper(self.names, LEVEL_TAIL)
-
-
-def _log_sum(logs: Array) -> Array:
-    largest = np.nan_to_num(logs.max(axis=0), neginf=0.0)
-    return np.log(np.exp(logs - largest).sum(axis=0)) + largest

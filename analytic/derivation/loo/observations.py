@@ -1,4 +1,8 @@
-"""Each observation's leave-one-out density, by the cheapest way that reaches its error."""
+"""Each observation's leave-one-out density, by the cheapest way that reaches its error.
+
+First the full posterior is reweighted (`averages`). An observation for which that is too inaccurate
+gets a derivation of its own without it, for as long as the effort lasts.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -21,17 +25,18 @@ from analytic.probing.states import in_every_state
 from analytic.spec import Array
 from analytic.spec.density import Points, joined, repeated
 
-#: The effort that it is given is that of so many derivations.
+#: The budget for all observations, in derivations.
 DERIVATIONS = 3
-_VISITS, _DRAWS = 128, 4_000
-# Bounds are looked for so many times as far out as the posterior, and so many integers away.
-_FURTHER, _STEPS = 4.0, np.resize([-1, 1], _VISITS) * 2 ** (np.arange(_VISITS) // 2 % 10)
-# An error within so many tolerances is not worth more nodes.
-_NEAR = 2
+_TEST_POINTS, _DRAWS = 128, 4_000
+# Bounds are looked for at typical points stretched by this factor, or with integers moved by these.
+_STRETCH = 4.0
+_INTEGER_STEPS = np.resize([-1, 1], _TEST_POINTS) * 2 ** (np.arange(_TEST_POINTS) // 2 % 10)
+# An error within this multiple of the tolerance is not worth more nodes.
+_ACCEPTED_TOLERANCES = 2
 
 
 class LeaveOneOut(NamedTuple):
-    """For each observation: its log density given the others, that one's error, and given all."""
+    """For each observation: its log density given the others, the error of that, and given all."""
 
     elpd: Array
     error: Array
@@ -42,24 +47,25 @@ def _with_one_level(group: Solution, rng: np.random.Generator) -> Solution:
     """Integrate the variances of a second level, since the ratios are given those."""
     if len(group.plan.levels) < 2:
         return group
-    inner, hints = group.plan.levels[0], group.typical_points(_VISITS, rng)
+    inner, hints = group.plan.levels[0], group.typical_points(_TEST_POINTS, rng)
     return carry_out(group.part, EliminationPlan(inner, (inner,)), integrated, hints, rng)
 
 
-def _setting_bounds(posterior: JointPosterior, terms: Terms, visits: Points) -> Array:
-    """Flag the observations that may be the first to become impossible, away from the posterior.
+def _setting_bounds(posterior: JointPosterior, terms: Terms, typical: Points) -> Array:
+    """Flag the observations that bound a parameter, as the largest of a uniform sample does.
 
-    Without such a one there is mass beyond its bound, which no reweighting would find.
+    They are the first to become impossible away from the posterior. Without one there is mass
+    beyond its bound, which no reweighting would find.
     """
     variables = posterior.model.variables
     coordinates = Coordinates(variables)
-    free = coordinates.to_free(visits)
+    free = coordinates.to_free(typical)
     middle = np.median(free, axis=0)
-    tries = [{**visits, **coordinates.to_points(middle + _FURTHER * (free - middle))}]
+    tries = [{**typical, **coordinates.to_points(middle + _STRETCH * (free - middle))}]
     for name, variable in variables.items():
         if variable.discrete:
-            stepped = np.clip((visits[name].T + _STEPS).T, *variable.bounds)
-            tries.append({**visits, name: stepped})
+            stepped = np.clip((typical[name].T + _INTEGER_STEPS).T, *variable.bounds)
+            tries.append({**typical, name: stepped})
     impossible = np.vstack([terms(each) == -np.inf for each in tries])
     flags = np.zeros(impossible.shape[1], dtype=bool)
     for row in impossible[np.argsort(impossible.sum(axis=1))]:
@@ -83,13 +89,13 @@ def _by_reweighting(
 ) -> tuple[Array, Array, Array]:
     """Return the logs of the posterior means by power, or NaN, and the errors of the first.
 
-    Also return columns that are equal only for observations that are.
+    Also return a column for each observation, which is the same only for duplicates.
     """
-    visits = repeated(posterior.whole.base, _VISITS)
-    at_base, by_group = terms(visits)[0], []
+    typical = repeated(posterior.whole.base, _TEST_POINTS)
+    at_base, by_group = terms(typical)[0], []
     for group in posterior.solved:
-        own = group.typical_points(_VISITS, rng)
-        visits = group.part.embed(own, visits)
+        own = group.typical_points(_TEST_POINTS, rng)
+        typical = group.part.embed(own, typical)
         own = joined(own, in_every_state(group.part.variables, own, group.part.cost, rng))
         by_group.append(terms(group.part.embed(own)))
     reads = np.array([np.any(each != at_base, axis=0) for each in by_group])
@@ -100,13 +106,13 @@ def _by_reweighting(
             with suppress(Stopped):
                 ratios = LikelihoodMeans(_with_one_level(group, rng), terms, rng)
                 paid = partial(_paid_from, effort, group.part.effort)
-                found, own_errors = averaged(ratios, _NEAR * effort.tolerance, paid)
+                found, own_errors = averaged(ratios, _ACCEPTED_TOLERANCES * effort.tolerance, paid)
                 logs[:, read] = found[:, read]
                 errors[read] = own_errors[0, read] + ratios.error + (group.rule_error or 0)
-    bounding = _setting_bounds(posterior, terms, visits)
+    bounding = _setting_bounds(posterior, terms, typical)
     logs[0, bounding] = np.nan
     errors[np.isnan(logs[0] + errors)] = np.inf
-    return logs, errors, np.vstack([*by_group, terms(visits), np.cumsum(bounding) * bounding])
+    return logs, errors, np.vstack([*by_group, terms(typical), np.cumsum(bounding) * bounding])
 
 
 @np.errstate(all="ignore")

@@ -1,4 +1,9 @@
-"""The means of each observation's likelihood and of its reciprocal, given a node."""
+"""The means of each observation's likelihood and of its reciprocal, given a node.
+
+The mean is over the collapsed blocks. It has a closed form if the log likelihood is quadratic in a
+Normal block, or conjugate to the one entry that it reads. Otherwise it is a sum over that entry's
+states or over a grid. Which entries an observation reads is found by moving them.
+"""
 
 from collections.abc import Callable
 
@@ -26,20 +31,22 @@ POWERS = np.array([-1.0, 1])[:, None, None]
 # An entry is integrated at 2 sinh(t / 2) sds. The first grid of t mostly does, but without an
 # observation its conditional may be hundreds of times as wide.
 _GRIDS = np.linspace(-6.4, 6.4, 33), np.linspace(-14, 14, 85)
-# A term of this size leaves no digits of the others. A rule may be off by the second number.
-_HUGE, _ALLOWED = 1e9, 1e-5
-# A term is quadratic if it is so to this share, at so many nodes.
-_QUADRATIC, _NODES_TRIED = 1e-6, 4
+# A log term of this size leaves no digits of the others.
+_HUGE_TERM = 1e9
+# The relative error that a sum over a grid may have.
+_GRID_ERROR = 1e-5
+# A term counts as quadratic if it is so to this relative error, at a few nodes.
+_QUADRATIC_MISFIT, _NODES_TRIED = 1e-6, 4
 # Nearer than this to 1, an observation's leverage leaves no digits for what the others say.
 _LEAST_SPREAD = 1e-6
 # The most states of an entry that are tried in turn, and Normal entries that are moved in turn.
-_MOST_STATES, _FEW = 200, 36
-# In place of the entry that a term reads: it reads none, or no rule here covers it.
+_MOST_STATES, _FEW_ENTRIES = 200, 36
+# Codes instead of the entry that a term reads: it reads none, or no rule here covers it.
 _NONE, _UNCOVERED = -1, -2
 
 
 class LikelihoodMeans:
-    """For one group. A result is NaN for an observation that no rule here covers."""
+    """Computes those means for one group. They are NaN for an observation that no rule covers."""
 
     def __init__(self, group: Solution, terms: Terms, rng: np.random.Generator) -> None:
         self.group, self._terms = group, terms
@@ -52,7 +59,7 @@ class LikelihoodMeans:
         for entries in self._entries:
             entries[np.sum(np.not_equal(self._entries, _NONE), axis=0) > 1] = _UNCOVERED
         #: What the rules themselves may leave in a result.
-        self.error = _ALLOWED * any(
+        self.error = _GRID_ERROR * any(
             not (_is_joint(b) or isinstance(b, DiscreteConditional)) for b in blocks
         )
         passes = sum(map(_passes, blocks))
@@ -97,28 +104,28 @@ class LikelihoodMeans:
         return np.where(changed, np.where(several, _UNCOVERED, read), _NONE)
 
     def _along(self, block: Conditional, points: Points, scores: Array) -> Array:
-        """Return each term's squared slope and its negated curvature, along these scores."""
+        """Return each term's squared derivative and its negated curvature, along these scores."""
         scores = scores + np.zeros((len(block), 1))
         ahead, here, behind = (self.terms(points, block.at(s * scores)) for s in (1, 0, -1))
         return np.array([(ahead - behind) ** 2 / 4, 2 * here - ahead - behind])
 
     def _summed(self, block: Conditional, points: Points, signs: Array | float = 1) -> Array:
-        """Add those up over all scores. No term reads two scores of one colour."""
+        """Add up `_along` over all scores, a colour at a time: no term reads two of one colour."""
         colours = _colours(block) == np.arange(_colours(block).max() + 1)[:, None]
         return np.sum([self._along(block, points, signs * own) for own in colours], axis=0)
 
     def _is_normal(self, block: Conditional, points: Points, rng: np.random.Generator) -> Array:
-        """Whether each term is that of one Normal number, whose mean is linear in the block."""
+        """Whether each term is a Normal log likelihood whose mean is linear in the block."""
         scores = rng.normal(size=(len(block), block.scores))
         summed, signed = (self._summed(block, points, signs) for signs in (1, np.sign(scores)))
         once, twice = (self._along(block, points, k * scores) for k in (1, 2))
-        size = summed.sum(axis=0) + _QUADRATIC * np.abs(self.terms(points))
+        size = summed.sum(axis=0) + _QUADRATIC_MISFIT * np.abs(self.terms(points))
         misfits = [
             *(summed - signed),
             *(twice - 4 * once),
             (once[0] * summed[1] - once[1] * summed[0]) / size,
         ]
-        return np.all(np.abs(misfits) <= _QUADRATIC * size, axis=(0, 1))
+        return np.all(np.abs(misfits) <= _QUADRATIC_MISFIT * size, axis=(0, 1))
 
     def _by_entry(self, block: Conditional, points: Points, entries: Array) -> Array:
         """Integrate over the entry that each term reads, with all entries moving together."""
@@ -139,17 +146,17 @@ class LikelihoodMeans:
         terms = np.array([self.terms(points, {block.name: each}) for each in values])
         lowest, rest = (each[..., np.maximum(entries, 0)] for each in logs)
         # A term that is all of its factor cancels exactly, however large it is.
-        usable = (np.abs(terms) < _HUGE) | ((terms == lowest) & np.isfinite(terms))
+        usable = (np.abs(terms) < _HUGE_TERM) | ((terms == lowest) & np.isfinite(terms))
         usable &= lowest + rest > -np.inf
         integrands = np.where(usable, rest + (lowest + POWERS[:, None] * terms), -np.inf)
         totals = special.logsumexp(integrands, axis=1)
         if variable.discrete:
-            return np.where(np.all(terms > -_HUGE, axis=0), totals, np.nan)
+            return np.where(np.all(terms > -_HUGE_TERM, axis=0), totals, np.nan)
         shares = np.exp(integrands - totals[:, None])
         at_an_end = usable & ~(np.roll(usable, 1, axis=0) & np.roll(usable, -1, axis=0))
         at_an_end[[0, -1]] = True
         errors = (2 * shares[:, ::2].sum(axis=1) - 1) ** 2 + np.sum(shares * at_an_end, axis=1)
-        return np.where(errors < _ALLOWED, totals, np.nan)
+        return np.where(errors < _GRID_ERROR, totals, np.nan)
 
     def _masses(self, block: Conditional, points: Points, grid: Array) -> tuple[Array, ...]:
         """Return values of each entry, and their log masses: the lowest factor, and the rest."""
@@ -184,10 +191,12 @@ class LikelihoodMeans:
             if not np.any(read := entries >= 0):
                 pass
             elif _is_joint(block):
-                slopes, curvatures = self._summed(block, points)
+                squared_gradients, curvatures = self._summed(block, points)
+                # For a Normal z and p = 1 or -1: log E exp(p (g z - c z^2 / 2)) = (g^2 / s - log s)
+                # / 2, where s = 1 + p c.
                 spreads = 1 + POWERS * curvatures
                 spreads[spreads < _LEAST_SPREAD] = np.nan
-                found += np.where(read, (slopes / spreads - np.log(spreads)) / 2, 0)
+                found += np.where(read, (squared_gradients / spreads - np.log(spreads)) / 2, 0)
             else:
                 found = np.where(read, self._by_entry(block, points, entries), found)
             found[..., entries == _UNCOVERED] = np.nan
@@ -205,8 +214,8 @@ class LikelihoodMeans:
 
 
 def _is_joint(block: Conditional) -> bool:
-    """A few Normal entries may be independent only because the design is balanced."""
-    return isinstance(block, JointNormal) or (is_normal(block) and block.scores <= _FEW)
+    """Whether to treat a block as one Normal: a few entries may be independent only by balance."""
+    return isinstance(block, JointNormal) or (is_normal(block) and block.scores <= _FEW_ENTRIES)
 
 
 def _colours(block: Conditional) -> Array:

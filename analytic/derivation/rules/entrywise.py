@@ -28,7 +28,7 @@ _NEAR_ENOUGH = 10.0
 # On a log or logit scale, a quantile further than this from the middle may underflow in a model.
 _SAFE_REACH = 25.0
 # The steps of `away` at which a factor that was fitted as conjugate is checked.
-_CHECKED = (-4.0, -0.4, 1.5, 3.0)
+_STEPS_CHECKED = (-4.0, -0.4, 1.5, 3.0)
 # The largest variation in the log of a constant.
 _CONSTANT = 1e-9
 
@@ -152,7 +152,7 @@ class Entrywise(Conditional):
         The factors are on the last axis, and each reads one of `entries`. A conjugate factor times
         this density is a constant times another member, and that constant is the mean.
         """
-        checked = (self.away(np.full(self.first.shape, step))[self.name] for step in _CHECKED)
+        checked = (self.away(np.full(self.first.shape, step))[self.name] for step in _STEPS_CHECKED)
         design = np.array([*self.design(np.array([0, 1, -1])), *checked])
         own = self.dist.logpdf(design)[..., entries]
         logs = np.array(

@@ -10,6 +10,7 @@ from analytic.distributions.families import BOUNDS, NamedFamily
 from analytic.distributions.normal import LogNormal, Normal, Student
 from analytic.distributions.parametric import Parametric
 from analytic.distributions.positive import GAMMAS, Pareto
+from analytic.numerics.dirichlet import rest
 from analytic.numerics.quiet import quiet
 from analytic.spec import Array, Frozen, InputError
 
@@ -94,7 +95,7 @@ def _categorical(values: Array, p: Array) -> Frozen:
 def _dirichlet(alpha: Array) -> Frozen:
     """SciPy has no distribution of several rows. Each entry's Beta holds all their parameters."""
     if alpha.ndim > 1:
-        return stats.beta(alpha, alpha.sum(axis=-1, keepdims=True) - alpha)
+        return stats.beta(alpha, rest(alpha))
     return stats.dirichlet(alpha)
 
 

@@ -15,6 +15,7 @@ from analytic.distributions.base import Distribution
 from analytic.distributions.bounded import Beta
 from analytic.distributions.closed_form import ClosedForm
 from analytic.distributions.positive import Gamma
+from analytic.numerics.dirichlet import rest
 from analytic.probing.part import Metered, noise_of, one_at_a_time
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points
@@ -117,7 +118,7 @@ class Dirichlet(Conditional):
         return self._shares(self._middle + steps.reshape(self.alpha.shape) / 2)
 
     def components(self, name: str) -> Distribution:
-        others = self.alpha.sum(axis=-1, keepdims=True) - self.alpha
+        others = rest(self.alpha)
         return Beta((self.alpha.reshape(len(self), -1), others.reshape(len(self), -1)))
 
     def form(self, name: str, shape: tuple[int, ...]) -> ClosedForm:

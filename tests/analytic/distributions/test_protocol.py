@@ -111,3 +111,8 @@ def test_the_quantiles_of_a_mixture_of_many_components(gap):
     levels = np.array([1e-9, 0.025, 0.5, 0.7, 0.975, 1 - 1e-7])
     found = MixtureDistribution(Normal((means, sds)), Weights.exact(shares)).ppf(levels[:, None])
     assert shares @ stats.norm.cdf(found[:, 0], means, sds) == pytest.approx(levels, rel=1e-8)
+
+
+def test_a_tiny_share_beside_a_huge_one_keeps_its_digits():
+    member = named_member(FAMILIES["dirichlet"], {"alpha": np.array([[1e14, 1e-3], [2, 3]])})
+    assert member.args[1].tolist() == [[1e-3, 1e14], [3, 2]]

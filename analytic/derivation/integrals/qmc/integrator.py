@@ -146,9 +146,12 @@ def _log_target(space: Unconstrained, log_tilt: LogTilt, free: Array) -> Array:
 def _rescaled(sample: StratifiedSample, found: SampleEstimate) -> StratifiedSample | None:
     """Fit a single map anew, on scales that make the bounded parameters' marginals Normal."""
     log_tilt, weights = _tilted(sample, found)
-    points, weights = take(found.points, weights > 0), weights[weights > 0]
+    free = sample.space.locate(found.points)
+    # A value that was rounded onto its bound has no coordinate.
+    usable = (weights > 0) & np.isfinite(free).all(axis=1)
+    points, weights = take(found.points, usable), weights[usable] / weights[usable].sum()
     single = len(sample.integrand.proposal.maps) == 1
-    if not (single and (space := Rescaled.of(sample.space, sample.space.locate(points), weights))):
+    if not (single and (space := Rescaled.of(sample.space, free[usable], weights))):
         return None
     start = TransportMap.of_moments(space.locate(points).T, weights, first=space.changed)
     target = partial(_log_target, space, log_tilt)

@@ -43,8 +43,8 @@ class _Linear:
         spread = eligible[np.linspace(0, len(eligible) - 1, _MOST_NODES).astype(int)]
         few = int(np.clip(_MOST_WORK / group.plan.left.cost, TRIES, _MOST_NODES))
         rows = np.r_[weights.systematic_sample(TRIES), spread[:: _MOST_NODES // few]][: few + TRIES]
-        (self.block,), self.centred = group.plan.levels[0].given(group.at_nodes(rows))
-        self.means = self.values(self.centred)
+        (self.block,), self.at_means = group.plan.levels[0].given(group.at_nodes(rows))
+        self.means = self.values(self.at_means)
         self.width = sum(mean.shape[1] for mean in self.means.values())
 
     def values(self, points: Points, into: Points | None = None) -> dict[str, Array]:
@@ -64,7 +64,7 @@ class _Linear:
             # Two points in three are where the mass is, and the third is far out.
             pair = self.rng.normal(size=(2, len(tries), size)) * np.where(tries % 3, 1, 4)[:, None]
             first, second, both = (
-                self.values(take(self.centred, row) | self.block.rows(row).at(scores), others)
+                self.values(take(self.at_means, row) | self.block.rows(row).at(scores), others)
                 for scores in (*pair, pair.sum(axis=0))
             )
             changes = {
@@ -78,18 +78,19 @@ class _Linear:
                     np.abs(misfits[n])
                     < _LARGEST_MISFIT * (changes[n] + np.median(changes[n], axis=0))
                 )
+                # An entry that ignores the block has an sd of 0, so it is not Normal.
                 and changes[n].all()
             }
         return names
 
     def moments(self, points: Points, colours: Array, steps: Array | float = 1) -> dict[str, Array]:
         """Return the means and sds given each point. The scores of one colour move together."""
-        (block,), centred = self.group.plan.levels[0].given(points)
-        means = self.values(centred)
+        (block,), at_means = self.group.plan.levels[0].given(points)
+        means = self.values(at_means)
         squares = {name: np.zeros(mean.shape) for name, mean in means.items()}
         for colour in range(colours.max() + 1):
             scores = np.zeros((len(block), 1)) + steps * (colours == colour)
-            for name, moved in self.values(centred | block.at(scores)).items():
+            for name, moved in self.values(at_means | block.at(scores)).items():
                 squares[name] += (moved - means[name]) ** 2
         return {name: np.array([means[name], np.sqrt(squares[name])]) for name in means}
 
@@ -106,7 +107,7 @@ class _Linear:
         colours = self.block.colours if isinstance(self.block, JointNormal) else np.zeros(size, int)
         if colours.max() + 1 <= min(most, size - 1):
             signs = self.rng.choice([-1.0, 1.0], (len(self.block), size))
-            plain, signed = (self.moments(self.centred, colours, steps) for steps in (1, signs))
+            plain, signed = (self.moments(self.at_means, colours, steps) for steps in (1, signs))
             found |= {
                 n: colours for n in names if np.allclose(plain[n], signed[n], _LARGEST_MISFIT, 0)
             }
@@ -116,7 +117,7 @@ class _Linear:
 def linear_marginals(
     group: Solution, functions: Functions, elsewhere: Points, rng: np.random.Generator
 ) -> dict[str, tuple[Distribution, float]]:
-    """Return the marginals of those functions that are linear, each with its error.
+    """Return the marginals of those functions that are linear, each with its moments' error in sds.
 
     `elsewhere` has points of the whole model, to show a dependence on anything else.
     """

@@ -1,7 +1,7 @@
 """CSV and its relatives: any text that no other format claims.
 
 Arrow parses the large, regular blocks. The `csv` module takes the rest, because Arrow can neither
-mend a ragged row, nor see a quote after a space, nor name the line of a quote that is left open.
+drop a row's spare separators, nor see a quote after a space, nor name the line of an open quote.
 """
 
 import csv
@@ -24,6 +24,8 @@ type _Parsed = tuple[list[Column], Sequence[int] | None, int]
 
 BLOCK_CHARACTERS = 2**22
 _SAMPLE_CHARACTERS = 2**17
+# The sample takes these too, so that it has some rows however long the header is.
+_FURTHER_LINES = 8
 # Below this, loading Arrow would take longer than parsing in Python.
 _ARROW_FROM_CHARACTERS = 2**16
 _DELIMITERS = ("\t", ";", "|", ",")
@@ -46,7 +48,7 @@ def open_table(file: TableFile) -> Table:
     csv.field_size_limit(max(csv.field_size_limit(), longest_cell))
     with file.open_text() as (text, _):
         sample = _block(text, _SAMPLE_CHARACTERS, source)
-        sample += "".join(_block(text, 1, source) for _ in range(8))
+        sample += "".join(_block(text, 1, source) for _ in range(_FURTHER_LINES))
     if "\0" in sample:
         raise InputError(f"{source} has NUL bytes, so it is not a text table")
     # Excel's way to name the delimiter.
@@ -90,7 +92,10 @@ def _with_row_names(rows: list[list[str]]) -> list[list[str]]:
 
 
 def _find_delimiter(sample: str, options: ReadOptions) -> str:
-    """Return the one that splits the expected header, or else gives the most rows one width."""
+    """Return the one that splits the header, or else gives the most rows one width.
+
+    The header is the row with the most of the `expected` names, which the caller has asked for.
+    """
     if _SPACED_HEADER.match(sample):
         return " "
 
@@ -106,6 +111,7 @@ def _find_delimiter(sample: str, options: ReadOptions) -> str:
 
     best = max(_DELIMITERS, key=merit)
     splits_header, splits_rows, _ = merit(best)
+    # A whole line that is an expected name shows a single column. A number may be a position.
     named_alone = named_row(split_by(_ONE_COLUMN), [n for n in options.expected if not n.isdigit()])
     return best if splits_header or (splits_rows and named_alone is None) else _ONE_COLUMN
 

@@ -9,8 +9,10 @@ from analytic.distributions.families import FAMILIES, Parameters, parameter_for
 from analytic.spec import Array
 
 _LISTED = 4
-# Changes below this share of the largest are the fit's own error.
-_FIT_ERROR = 1e-3
+# A relative change that is below this share of the largest, and is also tiny, is the fit's error.
+_SHARE_OF_THE_LARGEST, _TINY = 1e-3, 1e-6
+# SciPy's parameters of spread: of the multivariate Normal and t, the lognormal, and the others.
+_SPREADS = "cov", "shape", "s", "scale"
 _LOCATIONS = {family.location for family in FAMILIES.values()}
 # What may have been given in place of a parameter, and the power of the right value that it is.
 _FOR_AN_SD = {
@@ -47,8 +49,9 @@ def changes_between(
     position: tuple[int, ...] = (),
     written: Collection[str] = (),
 ) -> list[Change]:
-    """Compare entry by entry, under the names that were `written`, if any.
+    """Compare SciPy's parameters entry by entry.
 
+    They are converted to any that the user has `written`, such as a rate for SciPy's scale.
     `position` places scalar parameters in a vector of claims.
     """
     changes = []
@@ -77,10 +80,10 @@ def _is_symmetric(values: Array) -> bool:
 
 
 def _scales(name: str, sizes: Array, right: Parameters) -> Array:
-    """Return what each entry's change is measured against, so that a right 0 is no change."""
+    """Return what each entry's change is measured against: for a location, also the spread."""
     if _is_symmetric(sizes):
         return np.sqrt(np.outer(np.diag(sizes), np.diag(sizes)))
-    spread = next((right[key] for key in ("cov", "shape", "s", "scale") if key in right), 0)
+    spread = next((right[key] for key in _SPREADS if key in right), 0)
     if name in _LOCATIONS and np.ndim(spread) == 2 * sizes.ndim:
         sizes = np.maximum(sizes, np.sqrt(np.diag(spread)) if sizes.ndim else spread)
     return np.maximum(sizes, 1e-300)
@@ -99,7 +102,7 @@ def listed(changes: Iterable[Change]) -> str | None:
     """Return the largest changes, in their own order."""
     every = list(changes)
     sizes = sorted((change.size for change in every), reverse=True)
-    least = _FIT_ERROR * min(max(sizes, default=0.0), _FIT_ERROR)
+    least = min(_SHARE_OF_THE_LARGEST * max(sizes, default=0.0), _TINY)
     real = [change for change in every if change.size > least]
     largest = sorted(real, key=lambda change: -change.size)[:_LISTED]
     texts = [change.text for change in real if change in largest]

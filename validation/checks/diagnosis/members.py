@@ -70,8 +70,9 @@ def member_by_entry(
 
 
 def fitted_to_cdf(claim: Marginal, positions: Array, levels: Array) -> Marginal | None:
-    """Return the member of the claim's family whose CDF is nearest to `levels` at `positions`.
+    """Return the member of the claim's family that has the quantiles `positions` at `levels`.
 
+    It is meant for a near miss, such as parameters that the user typed to a few digits.
     Both arrays have a first axis before the claim's own.
     """
 
@@ -94,7 +95,10 @@ def fitted_to_cdf(claim: Marginal, positions: Array, levels: Array) -> Marginal 
 
 
 def _adjustable(family: Frozen, given: dict[str, float], *, discrete: bool) -> list[str]:
-    """Return the parameters that may have been rounded: no count of trials, and no bound at 0."""
+    """Return the parameters to fit: no count of trials, and no bound at 0.
+
+    SciPy gives a support of NaN when a parameter that must be an integer is nudged.
+    """
     unbounded = bool(np.isinf(family.support(**given)).all())
     return [
         key

@@ -1,4 +1,8 @@
-"""The PyMC model of a family's prior and its data, in whichever form either is given."""
+"""The PyMC model of a conjugate family's prior and data, against which its closed form is checked.
+
+Data are rows or sufficient statistics. Statistics are replaced by *stand-ins*, which are made-up
+rows that have the same statistics.
+"""
 
 from dataclasses import replace
 
@@ -20,7 +24,10 @@ TWINS = MODELS
 
 
 def family_model(prior: FamilyPrior, data: Given) -> pm.Model:
-    """Return the model of a proper or improper prior, and of rows or their stand-ins."""
+    """Return the model. An improper prior takes the likelihood of a proper member of its family.
+
+    The `constant` is the data's log likelihood less the stand-ins', or NaN if that is not known.
+    """
     member = member_of(prior)
     twin, (rows, constant) = TWINS[member.name], rows_of(member, data)
     if isinstance(prior, Improper):

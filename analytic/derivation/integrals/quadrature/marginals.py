@@ -1,6 +1,8 @@
 """The marginals and independent draws of the parameters that a quadrature integrated.
 
-``t`` is the quadrature's own variable: see `nested`.
+The quadrature runs over t = asinh((unconstrained value - peak) / scale), which it splits into
+intervals, or *panels*. A *line* is the integral over the second axis at one node of the first. In
+the panels' arrays, index 0 of the last axis is the density, and the others serve its moments.
 """
 
 from dataclasses import dataclass
@@ -155,7 +157,7 @@ class RejectionSampler:
         return np.r_[-np.cumsum(steps[:peak][::-1])[::-1], 0, np.cumsum(steps[peak:])]
 
     def proposed(self, levels: Array) -> tuple[Array, Array]:
-        """From three rows of uniform numbers, return points and the density over the proposal."""
+        """From three rows of uniform numbers, return points and their importance weights."""
         found, log_shares = self.quadrature, self.quadrature.log_shares()
         below = np.cumsum(np.exp(log_shares))
         node = np.searchsorted(below, levels[0] * below[-1])

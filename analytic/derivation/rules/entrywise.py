@@ -18,6 +18,7 @@ from analytic.distributions.closed_form import ClosedForm
 from analytic.distributions.exponential import LOG_STEP, Exponential
 from analytic.distributions.normal import Normal
 from analytic.distributions.positive import Pareto
+from analytic.numerics.tolerances import rounding
 from analytic.probing.part import Metered, noise_of, one_at_a_time
 from analytic.spec import Array
 from analytic.spec.density import FreeVariable, Points
@@ -29,8 +30,8 @@ _NEAR_ENOUGH = 10.0
 _SAFE_REACH = 25.0
 # The steps of `away` at which a factor that was fitted as conjugate is checked.
 _STEPS_CHECKED = (-4.0, -0.4, 1.5, 3.0)
-# The largest variation in the log of a constant.
-_CONSTANT = 1e-9
+# The largest variation in the log of a constant, and the most that rounding may move a log mean.
+_CONSTANT, _LARGEST_MEAN_ERROR = 1e-9, 5e-6
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -155,18 +156,29 @@ class Entrywise(Conditional):
         checked = (self.away(np.full(self.first.shape, step))[self.name] for step in _STEPS_CHECKED)
         design = np.array([*self.design(np.array([0, 1, -1])), *checked])
         own = self.dist.logpdf(design)[..., entries]
-        logs = np.array(
-            [log_factors({self.name: x}) + at for x, at in zip(design, own, strict=True)]
-        )
-        x = np.expand_dims(design[..., entries], tuple(range(1, logs.ndim - 2)))
+        factors = np.array([log_factors({self.name: x}) for x in design])
+        further_axes = tuple(range(1, factors.ndim - 2))
+        x, own = (np.expand_dims(each, further_axes) for each in (design[..., entries], own))
+        logs, noise = factors + own, rounding(np.abs(factors) + np.abs(own))
         low, high = (bound[entries] for bound in self._bounds)
         statistics = np.array(self.kind.statistics(x, x[0]))
         fitted = slice(1, 1 + len(statistics))
         inverse = _inverse(statistics[:, fitted] - statistics[:, :1])
         natural = np.sum(inverse * (logs[fitted] - logs[0]), axis=1)
-        parameters = self.kind.from_natural([*natural], [*(0 * natural)], x[0], low)
-        constants = logs - self.kind(parameters, low, high).logpdf(x)
-        return np.where(np.ptp(constants, axis=0) < _CONSTANT, constants[0], np.nan)
+        errors = np.sum(np.abs(inverse) * (noise[fitted] + noise[0]), axis=1)
+
+        def log_ratios(natural: Array) -> Array:
+            parameters = self.kind.from_natural([*natural], [*errors], x[0], low)
+            return logs - self.kind(parameters, low, high).logpdf(x)
+
+        constants = log_ratios(natural)
+        known = np.ptp(constants, axis=0) < _CONSTANT
+        # A factor may cancel nearly all of a parameter, and leave little but its rounding.
+        for k, error in enumerate(errors):
+            moved = natural.copy()
+            moved[k] += error
+            known &= np.abs(log_ratios(moved)[0] - constants[0]) < _LARGEST_MEAN_ERROR
+        return np.where(known, constants[0], np.nan)
 
     def terms(self, points: Points) -> list[Array]:
         conditional = self.dist

@@ -203,6 +203,20 @@ def test_a_likelihood_that_is_conjugate_only_together_with_a_potential():
     assert_allclose(derive(model).loo().elpd_i, expected, 0, 1e-5)
 
 
+def test_a_vague_prior_that_one_precise_observation_swamps():
+    y = np.linspace(-3, 5, 40)
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("mean", 0, 1e6, shape=40), 0.01, observed=y)
+    assert_allclose(derive(model).loo().elpd_i, stats.norm.logpdf(y, 0, 1e6), 0, 1e-5)
+
+
+def test_a_conjugate_posterior_that_is_improper_without_an_observation():
+    with pm.Model() as model:
+        pm.Poisson("y", pm.HalfFlat("rate"), observed=[7])
+    with pytest.raises(InputError, match="without observation 0"):
+        derive(model).loo()
+
+
 def test_a_conjugate_variance():
     def model_of(rows):
         return regression(rows, "gamma")

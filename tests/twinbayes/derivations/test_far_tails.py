@@ -260,3 +260,17 @@ def test_a_boundary_is_examined_with_another_variable_collapsed():
         new = pm.Flat("new", initval=1)
         pm.Potential("uniform", pm.logp(pm.Uniform.dist(0, top), new))
     assert derive(model).marginals["new"].mean() == pytest.approx(2.5, rel=1e-6)
+
+
+def test_the_gradient_of_a_scan_that_joins_arrays():
+    x = np.arange(5.0)
+
+    def step(factor, past, parts):
+        return pt.concatenate([past[1:], (parts.sum() * factor)[None]])
+
+    with pm.Model() as model:
+        parts = pm.Normal("parts", shape=40)
+        lags = pytensor.scan(step, pt.as_tensor(x), pt.zeros(3), parts, return_updates=False)
+        pm.Normal("y", lags[:, -1], 1, observed=x)
+    expected = stats.multivariate_normal.logpdf(x, cov=40 * np.outer(x, x) + np.eye(5))
+    assert derive(model).log_evidence == pytest.approx(expected)

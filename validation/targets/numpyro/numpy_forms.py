@@ -254,7 +254,7 @@ def _adding(step: JaxprEqn, constants: Sequence[Array | None]) -> Form:
     ones = np.ones(step.invars[2].aval.shape)
     targets = np.asarray(jax.jit(jax.grad(numbered_total))(ones), int).ravel()
     entries = ones.ravel(), targets, np.arange(ones.size + 1)
-    # The first row has the terms whose index is out of range, which JAX drops.
+    # The first row has the terms that reach no entry, as those with an index out of range may not.
     adding = sparse.csc_array(entries, (prod(shape) + 1, ones.size))[1:]
 
     def form(start: Array, _indices: Array, terms: Array) -> Array:

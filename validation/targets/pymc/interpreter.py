@@ -204,7 +204,7 @@ def _vectorised(node: Apply, varying: Sequence[bool]) -> Interpreter | None:
         return None
     batches = {v: pt.tensor(dtype=v.dtype, shape=(None, *v.type.shape)) for v in changing}
     try:
-        outputs = vectorize_graph(node.clone_with_new_inputs(inputs).outputs, batches)
+        outputs = vectorize_graph(node.op.make_node(*inputs).outputs, batches)
     except (NotImplementedError, TypeError, ValueError):
         return None
     return Interpreter([batches.get(v, v) for v in inputs], outputs)

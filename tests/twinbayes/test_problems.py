@@ -25,6 +25,13 @@ def _keep_jaxs_precision():
     jax.config.update("jax_enable_x64", was)
 
 
+def test_each_use_of_the_jax_density_has_double_precision():
+    problem = problems.of(languages.calls("Python"))
+    for _ in range(2):
+        jax.config.update("jax_enable_x64", False)
+        assert problem.jax_log_density(np.ones(problem.dim)).dtype == np.float64
+
+
 def each_problem():
     marked = [pytest.param(n, marks=[pytest.mark.slow] * (n in SLOW)) for n in problems.names()]
     return pytest.mark.parametrize("name", marked)

@@ -68,9 +68,9 @@ class VectorDensity:
     def value(self, x: Array) -> float:
         return self.value_and_gradient(x)[0] if self._compiled else float(self._values(x[None])[0])
 
-    @cached_property
+    @property
     def traceable(self) -> Callable[[Any], Any]:
-        """A language that JAX cannot trace is called back, with its own gradient."""
+        """The log density for JAX. Each use turns on 64 bits, which may have been turned off."""
         try:
             import jax
         except ImportError as error:
@@ -78,6 +78,13 @@ class VectorDensity:
 
         # Single precision would be an error of the sampler's, which the tests could find.
         jax.config.update("jax_enable_x64", True)
+        return self._for_jax
+
+    @cached_property
+    def _for_jax(self) -> Callable[[Any], Any]:
+        """A language that JAX cannot trace is called back, with its own gradient."""
+        import jax
+
         if own := self.target.jax_log_density():
             return own
         types = [jax.ShapeDtypeStruct(shape, float) for shape in ((), (self.size,))]

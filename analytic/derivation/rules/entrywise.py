@@ -191,7 +191,7 @@ class Entrywise(Conditional):
     def _inside(self, line: Array) -> dict[str, Array]:
         """Turn positions on the line into values that lie strictly within the bounds."""
         variable = self.variables[self.name]
-        values = self.kind.from_line(np.clip(line, *self._ends))
+        values = self.kind.from_line(line if self.kind.of_exp else np.clip(line, *self._ends))
         low, high = (np.asarray(bound, variable.dtype) for bound in self._bounds)
         values = np.clip(values, np.nextafter(low, high), np.nextafter(high, low))
         return {self.name: variable.rounded(values)}
@@ -200,7 +200,8 @@ class Entrywise(Conditional):
         if self.kind is VonMises:
             return self._inside(self.first + scores / np.sqrt(np.maximum(self.second, 4.5)))
         line = self.kind.to_line(self.dist.at(scores))
-        if self.kind is not Normal:
+        # A real variable is tested wherever the fit has mass, since floating point can follow it.
+        if np.isfinite(self.kind.domain[0]):
             middle, _ = self._fitting_position()
             line = np.clip(line, middle - _SAFE_REACH, middle + _SAFE_REACH)
         return self._inside(line)

@@ -242,6 +242,17 @@ def test_a_closed_form_on_the_edge_of_a_moment_lacks_it(seed):
     assert found.forms["s"].parameters["shape"] == 1
 
 
+def test_a_log_gamma_is_tested_where_it_has_its_mass():
+    """The two are the same line for hundreds of units, and then part."""
+
+    def log_density(x):
+        return 1e-6 * x - np.exp(x) - np.maximum(-x - 1e5, 0) * 1e-5
+
+    below, above = np.exp(-0.1) / 1.1e-5, -np.expm1(-0.1) * 1e6
+    found = derived(log_density, x=real())
+    assert found.log_evidence == pytest.approx(np.log(below + above), abs=1e-4)
+
+
 def test_an_exponential_tail_at_a_huge_scale_is_not_taken_for_a_flat_line():
     scale = 1e13
     truth = stats.exponnorm(10, -8 * scale, 0.3 * scale)

@@ -152,9 +152,9 @@ def named_row(rows: TextRows, expected: Sequence[str]) -> int | None:
         (
             # Names in any spelling count first. Ties go to a row that is no lone title, then to
             # exact names, then to the earlier row.
-            len(keys & {name_key(tidy(cell)) for cell in row}),
+            len(keys & {name_key(tidy(cell)) for cell in set(row)}),
             min(filled(row), 2),
-            len(wanted & set(map(tidy, row))),
+            len(wanted & set(map(tidy, set(row)))),
             -index,
         )
         for index, row in _early(rows)

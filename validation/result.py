@@ -10,11 +10,11 @@ from analytic.spec import InputError, require_known
 from validation import output
 from validation.core.check import Verdict
 from validation.core.files import Destination, write_text
+from validation.core.labels import Names
 from validation.core.record import Record
 from validation.core.settings import Settings, silent
 from validation.core.twin import Twin
 from validation.output import as_json, junit, summary
-from validation.output.parameters import Names, chosen
 from validation.verdict import weigh
 
 if TYPE_CHECKING:
@@ -134,11 +134,11 @@ class Result(Record):
             central 95% interval. Then come ``mcse``, ``ess``, ``rhat`` and ``verdict``. What is
             not known is NaN.
         """
-        return output.table.frame(chosen(self.with_draws))
+        return output.table.frame(output.chosen(self.with_draws))
 
     def write_table(self, path: Destination, *, parameters: Names = None) -> None:
         """Write the table as ``.tex``, ``.md`` or ``.csv``, with digits that suit the MCSE."""
-        output.table.write(chosen(self.with_draws, parameters), path)
+        output.table.write(output.chosen(self.with_draws, parameters), path)
 
     def write_markdown(self, path: Destination) -> None:
         """Write a summary for the page of a CI job."""

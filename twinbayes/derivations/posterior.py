@@ -25,10 +25,11 @@ from validation.checks.methods.derived import Derived, listed
 from validation.checks.methods.functions import marginal_of
 from validation.checks.methods.leave_one_out import pointwise_loo
 from validation.core.files import Destination
+from validation.core.labels import Names
 from validation.core.settings import Settings
 from validation.core.subject import Subject
 from validation.output import as_json, derivation
-from validation.output.parameters import Names, chosen
+from validation.output.parameters import chosen
 from validation.result import PlotOptions
 from validation.targets.target import Target
 from validation.targets.written import Written

@@ -1,10 +1,13 @@
-"""Labels of axes, in a form that samplers and netCDF accept."""
+"""Labels of axes, in a form that samplers and netCDF accept, and those that a user picks."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from numbers import Real
 
 import numpy as np
+
+#: Parameters that a user picks, by name or by label.
+type Names = str | Sequence[str] | None
 
 _PLAIN_KINDS = (str, Real, (datetime, np.datetime64), np.timedelta64, np.bool_)
 

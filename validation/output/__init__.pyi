@@ -4,5 +4,6 @@ from . import netcdf as netcdf
 from . import posterior as posterior
 from . import report as report
 from . import table as table
+from .parameters import chosen as chosen
 from .plotting.figures import draw as draw
 from .plotting.figures import write_plots as write_plots

@@ -15,6 +15,7 @@ from validation.core.check import Check, Verdict, worst
 from validation.core.claim import Claim, as_claimed
 from validation.core.curves import TAILS, Belief, Curves
 from validation.core.draws import Draws
+from validation.core.labels import Names
 from validation.core.record import Record
 from validation.core.round import Quantity
 from validation.core.subject import Subject
@@ -22,9 +23,6 @@ from validation.mcmc import NullDistribution
 from validation.mcmc.shape import quantiles_of
 from validation.output.summary import WORST_FIRST
 from validation.shown.curves import curves_of_null
-
-#: Parameters that a user picks, by name or by label.
-type Names = str | Sequence[str] | None
 
 SIDES = ("exact", "claimed", "sampled")
 #: So many of the worst parameters are plotted, unless the user picks some.

@@ -9,9 +9,10 @@ from validation.checks.methods.derived import Derived
 from validation.checks.subjects import ModelOfDrawsSubject
 from validation.core.curves import QUANTILE_TERMS, TAILS
 from validation.core.files import Destination
+from validation.core.labels import Names
 from validation.core.subject import Subject
 from validation.output import derivation, grid, report, table
-from validation.output.parameters import MOST_PARAMETERS, Names, chosen
+from validation.output.parameters import MOST_PARAMETERS, chosen
 from validation.targets.written import Written
 
 _LEVELS = (TAILS[0], 0.5, TAILS[1])

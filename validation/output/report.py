@@ -6,10 +6,11 @@ import jinja2
 
 from validation.core.escaping import printable
 from validation.core.files import Destination, write_text
+from validation.core.labels import Names
 from validation.core.record import Record
 from validation.core.subject import Subject
 from validation.output import summary, table
-from validation.output.parameters import MOST_PARAMETERS, Names, chosen
+from validation.output.parameters import MOST_PARAMETERS, chosen
 from validation.shown import notation
 
 _TEMPLATES = jinja2.Environment(

@@ -322,7 +322,8 @@ def test_fit_and_predict_load_neither_pymc_nor_matplotlib(tmp_path):
             sys.executable, "-X", "importtime", *COMMAND, *arguments, cwd=tmp_path
         )
         assert imports.returncode == 0
-        assert not any(f" {name}\n" in imports.stderr for name in ("pymc", "matplotlib", "pandas"))
+        heavy = "pymc", "matplotlib", "pandas", "scipy.stats.distributions"
+        assert not any(f" {name}\n" in imports.stderr for name in heavy)
 
 
 def test_missing_marks_for_one_call(cli, table_t):

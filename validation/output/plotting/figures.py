@@ -12,9 +12,10 @@ from matplotlib.figure import Figure
 from analytic.numerics.quiet import quiet
 from analytic.spec import unknown_name
 from validation.core.files import Destination, replacing
+from validation.core.labels import Names
 from validation.core.record import Record
 from validation.core.subject import Subject
-from validation.output.parameters import MOST_PARAMETERS, Names
+from validation.output.parameters import MOST_PARAMETERS
 from validation.output.plotting import style
 from validation.output.plotting.gallery import OF_ALL, OF_DRAWS, OF_EACH, Gallery, Plot
 from validation.output.plotting.style import SIZE, Colours, Palette

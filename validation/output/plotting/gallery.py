@@ -10,10 +10,11 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from analytic.spec import InputError, unknown_name
+from validation.core.labels import Names
 from validation.core.record import Record
 from validation.core.subject import Subject
 from validation.output import summary
-from validation.output.parameters import Names, Parameter, chosen, worst_first
+from validation.output.parameters import Parameter, chosen, worst_first
 from validation.output.plotting import drawing, plots, posterior_plots
 from validation.output.plotting.style import Palette
 

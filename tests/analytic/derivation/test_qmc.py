@@ -5,6 +5,7 @@ import pytest
 from densities import Plain, derived, positive, real, whole
 from numpy.testing import assert_allclose
 from scipy import integrate, special, stats
+from threadpoolctl import threadpool_limits
 
 from analytic.derivation.integrals.qmc import fitting
 from analytic.derivation.integrals.qmc.rescaling import Rescaled
@@ -36,6 +37,15 @@ def gumbels(effort=None):
 def test_skewed_and_correlated():
     sds = GUMBEL.std() * np.linalg.norm(MIXING, axis=1)
     assert_within_error(gumbels(), "x", GUMBEL.mean() * MIXING.sum(axis=1), sds)
+
+
+def test_the_nodes_do_not_depend_on_the_threads_of_blas():
+    def weights(threads):
+        with threadpool_limits(threads, "blas"):
+            found = derived(lambda x: GUMBEL.logpdf(np.cumsum(x, axis=1)), x=real(8))
+        return found.solved[0].nodes.weights.fine
+
+    assert np.array_equal(weights(1), weights(2))
 
 
 def test_the_tolerance_sets_the_work():

@@ -12,6 +12,7 @@ from functools import partial
 
 import numpy as np
 from scipy import special
+from threadpoolctl import threadpool_limits
 
 from analytic.derivation.integrals.nodes import Nodes
 from analytic.derivation.integrals.qmc.completion import Completion
@@ -266,6 +267,8 @@ def _stated(error: float, tolerance: float) -> float:
     return min(error + excess, (error + LARGEST_SAMPLING_ERROR) / 2)
 
 
+# Threads would add up in another order, and the fit of a proposal magnifies that rounding.
+@threadpool_limits.wrap(limits=1, user_api="blas")  # type: ignore[untyped-decorator]
 def sampled(density: Metered, hints: Points) -> Nodes:
     """Return nodes for a density of continuous variables, or raise `Stopped`."""
     space, effort = Unconstrained(density), density.effort
